@@ -1,0 +1,41 @@
+PYTHON ?= python3
+PORT ?= 3080
+BIN := .venv/bin
+WORK := $(CURDIR)/.work
+
+# Everything that pip, npm, pnpm, dshplay and the harness download or unpack stays in the checkout.
+CONTAINED := XDG_DATA_HOME="$(WORK)/data" XDG_CACHE_HOME="$(WORK)/cache" XDG_STATE_HOME="$(WORK)/state" \
+	npm_config_cache="$(WORK)/cache/npm" PKG_NATIVE_CACHE_PATH="$(WORK)/cache"
+DSHPLAY := $(CONTAINED) $(BIN)/dshplay
+
+.PHONY: quickstart quickstart-stop test lint docs bench
+
+quickstart: .venv/installed
+	@$(DSHPLAY) apply playbooks/quickstart.yml -e port=$(PORT)
+	@printf '\nOpen it:  %s\nStop it:  %s\n' "the address that \`$(BIN)/dshplay url --home .work/quickstart\` prints" "make quickstart-stop"
+
+quickstart-stop: .venv/installed
+	@$(DSHPLAY) apply playbooks/quickstart.yml -e port=$(PORT) -e state=stopped
+
+test: .venv/developing
+	$(CONTAINED) $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+lint: .venv/developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: .venv/developing
+	$(CONTAINED) $(BIN)/python tools/generate.py
+
+bench: .venv/installed
+	$(CONTAINED) $(BIN)/python benchmarks/run.py $(ARGS)
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(CONTAINED) $(BIN)/pip install --quiet --constraint requirements-dev.txt --editable .
+	touch $@
+
+.venv/developing: .venv/installed requirements-dev.txt
+	$(CONTAINED) $(BIN)/pip install --quiet --requirement requirements-dev.txt
+	touch $@

@@ -1,0 +1,3 @@
+from dshplay.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""All that a module needs. Ours use nothing else, so a user's module can do whatever they do."""
+
+from dshplay.errors import Problem, did_you_mean
+from dshplay.harness import dotenv, packages
+from dshplay.harness.syntax.merge import ABSENT
+from dshplay.harness.syntax.values import Js
+from dshplay.host import programs, runtime, sources
+from dshplay.host.arguments import Arguments, BadArgument, Duration, Secret, arg
+from dshplay.host.expressions import Condition, Expression
+from dshplay.host.installer import Requirement
+from dshplay.host.modes import Mode
+from dshplay.host.module import Action, Module, Result, Upload
+from dshplay.host.placing import Attributes, Placing
+from dshplay.host.plan import Controller
+from dshplay.host.row_edits import Wish
+from dshplay.host.stage import Stage
+
+__all__ = [
+    "ABSENT",
+    "Action",
+    "Arguments",
+    "Attributes",
+    "BadArgument",
+    "Condition",
+    "Controller",
+    "Duration",
+    "Expression",
+    "Js",
+    "Mode",
+    "Module",
+    "Placing",
+    "Problem",
+    "Requirement",
+    "Result",
+    "Secret",
+    "Stage",
+    "Upload",
+    "Wish",
+    "arg",
+    "did_you_mean",
+    "dotenv",
+    "packages",
+    "programs",
+    "runtime",
+    "sources",
+]

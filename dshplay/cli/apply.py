@@ -1,0 +1,69 @@
+from __future__ import annotations
+
+import json
+import signal
+import sys
+from pathlib import Path
+
+import click
+
+from dshplay.cli import DRIFT, FAILED, UNREACHABLE, options
+
+
+def _tags(given: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(tag.strip() for each in given for tag in each.split(","))
+
+
+@click.command()
+@click.argument("playbook", type=click.Path(path_type=Path))
+@click.option("-C", "--check", is_flag=True, help="Report what would change, and change nothing.")
+@click.option("-D", "--diff", is_flag=True, help="Show each change.")
+@click.option("--fail-on-drift", is_flag=True, help="Exit with 3 if anything changes, or would.")
+@options.inventory
+@click.option("-t", "--tags", multiple=True, metavar="TAGS", help="Only the tasks with one of these tags.")
+@click.option("--skip-tags", multiple=True, metavar="TAGS", help="Not the tasks with one of these tags.")
+@options.extra_vars
+@options.as_json
+def apply(
+    playbook: Path,
+    check: bool,
+    diff: bool,
+    fail_on_drift: bool,
+    inventory: tuple[str, ...],
+    limit: str,
+    tags: tuple[str, ...],
+    skip_tags: tuple[str, ...],
+    extra_vars: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Bring hosts to the state that a playbook describes."""
+    from dshplay.cli.display import Display
+    from dshplay.fleet.rollout import Runner
+    from dshplay.playbook.inventory import Inventory
+    from dshplay.playbook.planner import Options
+    from dshplay.playbook.project import Project, extra_variables
+    from dshplay.playbook.reading import Reader
+
+    reader = Reader()
+    chosen = Options(extra_variables(reader, extra_vars), _tags(tags), _tags(skip_tags), check, diff)
+    rollouts = Project(playbook, reader, Inventory(reader, inventory), chosen, limit).rollouts()
+    display = Display(quiet=as_json)
+    runner = Runner(display)
+    # Like Ctrl-C, so that a play in this process is rolled back.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        runner.run(rollouts)
+    finally:
+        display.rest()
+    tallies = runner.tallies
+    if as_json:
+        click.echo(
+            json.dumps({"check": check, "hosts": {host: vars(tally) for host, tally in tallies.items()}}, default=repr)
+        )
+    else:
+        display.recap(tallies, check)
+    if any(tally.unreachable for tally in tallies.values()):
+        sys.exit(UNREACHABLE)
+    if any(tally.failed or tally.outcome == "not started" for tally in tallies.values()):
+        sys.exit(FAILED)
+    sys.exit(DRIFT if fail_on_drift and any(tally.changed for tally in tallies.values()) else 0)

@@ -1,0 +1,31 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+
+def combine(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, and nothing else, to stdout.")
+inventory = combine(
+    click.option("-i", "--inventory", multiple=True, metavar="FILE", help="An inventory, or a comma list of hosts."),
+    click.option("-l", "--limit", default="", metavar="PATTERN", help="Only the hosts that match."),
+)
+extra_vars = click.option(
+    "-e", "--extra-vars", multiple=True, metavar="VARS", help="key=value, @file or a JSON mapping."
+)
+home = combine(
+    click.option("--home", metavar="DIR", help="The harness's home.  [default: $DSH_HOME, else ~/.dsh]"),
+    click.option("--profile", metavar="NAME", help="The profile.  [default: web]"),
+)

@@ -1,0 +1,1 @@
+"""Reaching hosts, and rolling a play across them."""

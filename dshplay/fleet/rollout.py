@@ -1,0 +1,92 @@
+"""Running plays batch by batch, and keeping each host's tally."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from dshplay.fleet.transport import Answer, Transport
+from dshplay.host.plan import Event, Plan
+from dshplay.host.requests import Request
+from dshplay.playbook.project import Rollout, Target
+
+
+@dataclass
+class Tally:
+    """As in Ansible, `ok` counts the changed tasks too."""
+
+    ok: int = 0
+    changed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    ignored: int = 0
+    unreachable: bool = False
+    rolled_back: bool = False
+    outcome: str = "not started"
+    tasks: list[dict[str, Any]] = field(default_factory=list)
+
+    def count(self, event: Event) -> None:
+        status, results = event["status"], event["results"]
+        self.ok += status in ("ok", "changed", "ignored")
+        if status != "ok":
+            setattr(self, status, getattr(self, status) + 1)
+        task = {"name": event["name"], "module": event["module"], "changed": status == "changed"}
+        alone = results[0] if len(results) == 1 and "item" not in results[0] else {"results": results}
+        self.tasks.append(task | alone | {"status": status})
+
+
+class Audience(Protocol):
+    def play(self, name: str, hosts: list[str]) -> None: ...
+    def event(self, host: str, event: Event) -> None: ...
+
+
+class Runner:
+    def __init__(self, audience: Audience) -> None:
+        self.audience = audience
+        self.transport = Transport(self._hear)
+        self.tallies: dict[str, Tally] = {}
+        self._registered: dict[str, dict[str, Any]] = {}
+
+    def _hear(self, host: str, event: Event) -> None:
+        if event["event"] == "task":
+            self.tallies[host].count(event)
+        self.audience.event(host, event)
+
+    def run(self, rollouts: list[Rollout]) -> None:
+        self.tallies |= {target.name: Tally() for each in rollouts for batch in each.batches for target, _ in batch}
+        for rollout in rollouts:
+            for batch in rollout.batches:
+                batch = [(target, plan) for target, plan in batch if self._is_well(target.name)]
+                if batch and not self._run_batch(rollout, batch):
+                    return
+
+    def _is_well(self, host: str) -> bool:
+        return not (self.tallies[host].failed or self.tallies[host].unreachable)
+
+    def _run_batch(self, rollout: Rollout, batch: list[tuple[Target, Plan]]) -> bool:
+        self.audience.play(rollout.name, [target.name for target, _ in batch])
+        requests = [
+            (target, Request("play", {"plan": plan._replace(registered=self._registered.get(target.name, {}))}))
+            for target, plan in batch
+        ]
+        for host, answer in self.transport.ask(requests).items():
+            self._record(host, answer, "connect")
+        failed = sum(not self._is_well(target.name) for target, _ in batch)
+        return failed < len(batch) and failed * 100 <= rollout.max_fail_percentage * len(batch)
+
+    def _record(self, host: str, answer: Answer, step: str) -> None:
+        tally = self.tallies[host]
+        if answer.status == "done":
+            self._registered[host] = answer.result["registered"]
+            tally.rolled_back = answer.result["rolled_back"]
+            failed = "rolled back" if tally.rolled_back else "failed"
+            tally.outcome = failed if answer.result["failed"] else "changed" if tally.changed else "ok"
+            return
+        tally.outcome = answer.status
+        if answer.status == "failed":
+            results = [{"status": "failed", "msg": answer.message}]
+            self._hear(host, {"event": "task", "name": step, "module": step, "status": "failed", "results": results})
+        elif answer.status != "not started":
+            tally.unreachable = True
+            tally.tasks.append({"name": step, "status": answer.status, "msg": answer.message})
+            self.audience.event(host, {"event": answer.status, "text": answer.message})

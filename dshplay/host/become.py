@@ -1,0 +1,71 @@
+"""Serving a request as another user of this host, through sudo."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+
+from dshplay.errors import Problem
+from dshplay.host import wire
+from dshplay.host.module import Result
+from dshplay.host.plan import Call, Emit, Event, Plan, Task
+from dshplay.host.requests import Request
+
+
+def serve_as(user: str, request: Request, emit: Emit, python: str | None = None) -> dict[str, Any]:
+    # Our own interpreter may sit in a home directory that only root can also read.
+    python = python or (sys.executable if user == "root" else "python3")
+    argv = ["sudo", "--non-interactive", "--set-home", f"--user={user}", "--", *wire.command(python)]
+    try:
+        process = subprocess.Popen(
+            argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, cwd="/"
+        )
+    except OSError:
+        raise Problem("`become` needs sudo, which this host lacks", f"install it, or run dshplay as {user}") from None
+    stdin, stdout = process.stdin, process.stdout
+    assert stdin and stdout
+
+    def send() -> None:
+        with suppress(OSError), stdin:
+            stdin.write("\n".join([*wire.encode(request, with_code=True), ""]).encode())
+
+    reply = wire.Reply(emit)
+    with process:
+        threading.Thread(target=send).start()
+        for line in stdout:
+            reply.feed(line.decode(errors="replace"))
+    return reply.result(
+        f"cannot become {user}; this needs sudo without a password, and Python 3.10 or later as {python}:"
+    )
+
+
+def run_task(plan: Plan, task: Task, values: dict[str, Any], emit: Emit) -> tuple[Result, Event]:
+    """One task as a play of its own, which is therefore not undone with the play around it."""
+    alone = task._replace(
+        calls=[Call(values, [], {})],
+        looped=False,
+        host_loop=None,
+        register="result",
+        notify=[],
+        changed_when=[],
+        failed_when=[],
+        ignore_errors=False,
+        become_user=None,
+    )
+    shown: list[Event] = []
+
+    def collect(event: Event) -> None:
+        if event["event"] == "task":
+            shown.extend(event["results"])
+        elif event["event"] != "start":
+            emit(event)
+
+    inner = plan._replace(tasks=[alone], handlers=[], registered={}, become_user=None)
+    outcome = serve_as(str(task.become_user), Request("play", {"plan": inner}), collect)
+    result = outcome["registered"].get("result", {"changed": False})
+    if outcome["failed"] and not result.get("failed"):
+        raise Problem(shown[-1]["msg"])
+    return result, shown[0]

@@ -1,0 +1,92 @@
+"""Writing files so that a crash leaves the old content or the new, and the JSON that dshplay stores."""
+
+from __future__ import annotations
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from dshplay.errors import Problem
+from dshplay.harness.syntax.values import from_json_form, to_json_form
+
+FORMAT = 1
+PRIVATE = 0o600
+
+
+def write_atomic(path: Path, content: bytes, mode: int = PRIVATE, owner: tuple[int, int] | None = None) -> None:
+    temporary = path.with_name(f".dshplay-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, PRIVATE)) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if owner:
+            set_owner(temporary, owner)
+        temporary.chmod(mode)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def set_owner(path: Path, owner: tuple[int, int]) -> None:
+    status = path.lstat()
+    if (status.st_uid, status.st_gid) != owner:
+        os.chown(path, *owner, follow_symlinks=False)
+
+
+def remove_tree(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        import shutil
+
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def make_private_directory(path: Path) -> list[Path]:
+    """Returns the directories that had to be made, innermost first."""
+    missing = [each for each in (path, *path.parents) if not each.exists()]
+    for each in reversed(missing):
+        each.mkdir(0o700, exist_ok=True)
+    return missing
+
+
+def remove_if_empty(directories: list[Path]) -> None:
+    for directory in directories:
+        with suppress(OSError):
+            directory.rmdir()
+
+
+def encode_state(state: dict[str, Any]) -> bytes:
+    return json.dumps({"format": FORMAT, **state}, indent=1, default=to_json_form).encode() + b"\n"
+
+
+def decode_state(path: Path, content: bytes | None) -> dict[str, Any]:
+    """A file that dshplay stored. One that is missing reads as empty."""
+    if content is None:
+        return {}
+    try:
+        state: dict[str, Any] = json.loads(content, object_hook=from_json_form)
+        version = state.pop("format")
+    except (ValueError, KeyError, AttributeError, TypeError):
+        raise Problem(f"{path} is damaged", "restore it from a backup, or delete it", rule="damaged-state") from None
+    if version != FORMAT:
+        raise Problem(f"{path} was written by a newer dshplay (format {version})", "upgrade dshplay")
+    return state
+
+
+def read_optional(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def read_state(path: Path) -> dict[str, Any]:
+    return decode_state(path, read_optional(path))
+
+
+def write_state(path: Path, state: dict[str, Any]) -> None:
+    write_atomic(path, encode_state(state))

@@ -1,0 +1,29 @@
+"""File modes as chmod takes them."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+_CLAUSE = r"([ugoa]*)([-+=])([rwxX]*)"
+PATTERN = rf"(?:0o?)?[0-7]{{1,4}}|{_CLAUSE}(?:,{_CLAUSE})*"
+_WHO = {"u": 0o700, "g": 0o070, "o": 0o007, "a": 0o777}
+
+
+class Mode(NamedTuple):
+    """Octal, or symbolic such as `u=rw,go-w`."""
+
+    text: str
+
+    def applied_to(self, current: int, is_directory: bool = False) -> int:
+        if self.text[0].isdigit():
+            return int(self.text, 8)
+        for who, operator, letters in re.findall(_CLAUSE, self.text):
+            rights = {"r": 0o444, "w": 0o222, "x": 0o111, "X": 0o111 if is_directory or current & 0o111 else 0}
+            mask = bits = 0
+            for each in who or "a":
+                mask |= _WHO[each]
+            for letter in letters:
+                bits |= rights[letter] & mask
+            current = {"+": current | bits, "-": current & ~bits, "=": current & ~mask | bits}[operator]
+        return current

@@ -1,0 +1,67 @@
+"""Running other programs: always an argument list, always with a deadline."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from dshplay.errors import Problem
+
+
+class Finished(NamedTuple):
+    rc: int
+    stdout: str
+    stderr: str
+
+    def tail(self, lines: int = 15) -> str:
+        return "\n".join((self.stdout + self.stderr).strip().splitlines()[-lines:])
+
+
+def run(
+    argv: Sequence[str | Path],
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stdin: str = "",
+    timeout: float | None = 900,
+) -> Finished:
+    """`env` is added to our own environment."""
+    import signal
+    import subprocess
+
+    pipe = subprocess.PIPE
+    try:
+        # A session of its own, so that a timeout ends its children too and none of them can prompt.
+        process = subprocess.Popen(
+            argv,
+            env={**os.environ, **(env or {})},
+            cwd=cwd,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise Problem(f"cannot run {argv[0]}: {error.strerror}: {error.filename}", "check its path and mode") from None
+    with process:
+        try:
+            stdout, stderr = process.communicate(stdin, timeout)
+        except BaseException as error:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            if isinstance(error, subprocess.TimeoutExpired):
+                raise Problem(f"{argv[0]} did not finish within {timeout:g} s") from None
+            raise
+    return Finished(process.returncode, stdout, stderr)
+
+
+def which(name: str) -> Path | None:
+    import shutil
+
+    found = shutil.which(name)
+    return Path(found).absolute() if found else None

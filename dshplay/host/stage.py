@@ -1,0 +1,120 @@
+"""The host as modules see it. They read and write this view; only the transaction touches the real one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dshplay.errors import Problem
+from dshplay.harness.layout import Layout
+from dshplay.host import disk, processes, programs
+from dshplay.host.files import Files
+from dshplay.host.profile import Profile, UserLayer
+from dshplay.host.release import Release
+from dshplay.host.row_edits import RowEditor
+from dshplay.secrets import Secrets
+
+if TYPE_CHECKING:
+    from dshplay.host.installer import Installer
+
+
+class Stage(Files):
+    def __init__(self, layout: Layout, dsh_bin: Path | None = None, *, check: bool = True) -> None:
+        self.layout = layout
+        self.dsh_bin = dsh_bin
+        self.check = check
+        self.profile = Profile(self, layout)
+        self.secrets = Secrets()
+        self.cleanup = ExitStack()
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self._releases: dict[Path, Release] = {}
+        # Set by the play.
+        self.directory = Path.cwd()
+        self.accepted: frozenset[str] = frozenset()
+        self.declared: list[tuple[str, dict[str, Any]]] = []
+        self.progress: Callable[[str], None] = lambda _text: None
+        self.upcoming: Callable[[], Iterator[Any]] = lambda: iter(())
+        super().__init__()
+
+    def forget(self) -> None:
+        super().forget()
+        self.profile.forget()
+        # What tasks ask of the service at the next commit, beyond what the files imply.
+        self.requests: dict[str, Any] = {}
+
+    def rewind(self, length: int) -> None:
+        super().rewind(length)
+        self.profile.forget()
+
+    def path(self, name: str) -> Path:
+        """A path as a task gave it. `~` is the user's home."""
+        try:
+            return self.directory / Path(name).expanduser()
+        except RuntimeError:
+            raise Problem(f"there is no home directory for '{name}'", "check the user's name") from None
+
+    def note(self, change: str) -> None:
+        """Count the task as changed, and say how, where a diff of files would not."""
+        self.notes.append(change)
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+
+    def scratch_beside(self, path: Path) -> Path:
+        """A private directory on the same file system, gone at the end of the play."""
+        for stale in path.parent.glob(".dshplay-scratch-*-*"):
+            if not processes.is_alive(int(stale.name.split("-")[2])):
+                disk.remove_tree(stale)
+        scratch = path.with_name(f".dshplay-scratch-{os.getpid()}-{os.urandom(4).hex()}")
+        self.cleanup.callback(disk.remove_if_empty, disk.make_private_directory(scratch))
+        self.cleanup.callback(disk.remove_tree, scratch)
+        return scratch
+
+    def pinned_runtime(self) -> dict[str, Any]:
+        return self.read_state(self.layout.state / "runtime.json")
+
+    def pin_runtime(self, version: str, executable: Path) -> bool:
+        return self.write_state(self.layout.state / "runtime.json", {"version": version, "executable": str(executable)})
+
+    @cached_property
+    def _dsh_on_path(self) -> Path | None:
+        return programs.which("dsh")
+
+    def find_release(self) -> Release | None:
+        pinned = None if self.dsh_bin else self.pinned_runtime().get("executable")
+        executable = self.dsh_bin or (Path(pinned) if pinned else self._dsh_on_path)
+        if executable and executable not in self._releases:
+            self._releases[executable] = Release.of(executable, self.progress)
+        return self._releases[executable] if executable else None
+
+    @property
+    def release(self) -> Release:
+        release = self.find_release()
+        if release is None:
+            raise Problem("this host has no harness", "add a dsh_runtime task above, or set the variable `dsh_bin`")
+        return release
+
+    def rows(self, layer: UserLayer = "profile") -> RowEditor:
+        return RowEditor(self.profile, layer)
+
+    def profiles(self) -> list[Profile]:
+        """Every profile of the home."""
+        names = [
+            name for name in self.listdir(self.layout.profile.parent) if name != "node_modules" and name[0] not in ".-"
+        ]
+        every = (
+            self.profile if name == self.layout.profile_name else Profile(self, Layout(self.layout.home, name))
+            for name in names
+        )
+        return [profile for profile in every if profile.exists()]
+
+    @cached_property
+    def installer(self) -> Installer:
+        from dshplay.host.installer import Installer
+
+        return Installer(self)

@@ -1,0 +1,41 @@
+"""The per-user directory for what can be fetched again: runtimes, tools and facts about them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dshplay.host import disk
+
+
+def root() -> Path:
+    # Not a cache directory: running harnesses are started from here.
+    data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
+    return Path(os.environ.get("DSHPLAY_STORE") or f"{data}/dshplay").expanduser().absolute()
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    path = root() / "scratch" / f"{os.getpid()}-{os.urandom(4).hex()}"
+    disk.make_private_directory(path)
+    try:
+        yield path
+    finally:
+        disk.remove_tree(path)
+
+
+def provide(name: str, build: Callable[[Path], None]) -> Path:
+    """The directory `name`, built first if need be. It appears whole or not at all."""
+    path = root() / name
+    if not path.is_dir():
+        with scratch() as building:
+            build(building)
+            disk.make_private_directory(path.parent)
+            try:
+                building.rename(path)
+            except OSError:
+                if not path.is_dir():  # otherwise another run was first
+                    raise
+    return path

@@ -1,0 +1,126 @@
+"""Taking a play's staged changes to the real host, wholly or not at all."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from dshplay.harness.layout import Layout
+from dshplay.host import disk
+from dshplay.host.stage import Stage
+
+if TYPE_CHECKING:
+    from dshplay.host.journal import Journal
+    from dshplay.host.locks import Lock
+
+OTHER_RUN_WAIT = 1800
+
+
+@contextmanager
+def harness_locks(layout: Layout) -> Iterator[None]:
+    from dshplay.host.locks import harness_lock
+
+    with harness_lock(layout.manifest), harness_lock(layout.credentials):
+        yield
+
+
+class Transaction:
+    """`replay` stages the tasks since the last commit again, for when their input has changed meanwhile."""
+
+    def __init__(self, stage: Stage, replay: Callable[[], None], **about: Any) -> None:
+        self.stage = stage
+        self.layout = stage.layout
+        self._replay = replay
+        self._about = about
+        self._journal: Journal | None = None
+        self._lock: Lock | None = None
+        self._held = ExitStack()
+        self._had_home = self.layout.home.exists()
+
+    @property
+    def has_committed(self) -> bool:
+        return self._journal is not None
+
+    def recover(self) -> None:
+        """Wait for a run that is in the middle of a change, and undo the change if that run has died."""
+        if (self.layout.state / "pending").exists():
+            self._hold()
+            self.close()
+
+    def _hold(self) -> None:
+        from dshplay.host.journal import Journal, pending_directory
+        from dshplay.host.locks import Lock
+
+        if self._lock:
+            return
+        self._held.callback(disk.remove_if_empty, disk.make_private_directory(self.layout.state))
+        self._lock = Lock(self.layout.state / "lock")
+        self._lock.acquire(OTHER_RUN_WAIT, lambda: self.stage.progress("waiting for another dshplay run on this home"))
+        self._held.callback(self._lock.release)
+        if pending_directory(self.layout).exists():
+            self.stage.progress("undoing a change that an earlier run left unfinished")
+            self._undo(Journal(pending_directory(self.layout)))
+
+    def _refresh(self) -> None:
+        if self.stage.is_stale():
+            self.stage.forget()
+            self._replay()
+            self._settle()
+
+    def _settle(self) -> None:
+        from dshplay.host.guard import settle
+
+        settle(self.stage)
+
+    def commit(self) -> None:
+        stage = self.stage
+        if not stage.writes and not stage.requests:
+            return
+        self._settle()
+        if stage.check or not (stage.pending() or stage.requests):
+            return
+        from dshplay.host.journal import Journal, pending_directory
+        from dshplay.host.service import Service
+
+        self._hold()
+        self._refresh()
+        self._journal = self._journal or Journal(
+            pending_directory(self.layout), profile=self.layout.profile_name, **self._about
+        )
+        with Service(self.layout, stage.progress).changing(stage, self._journal), harness_locks(self.layout):
+            self._refresh()
+            self._journal.apply(stage.pending())
+        stage.forget()
+
+    def _undo(self, journal: Journal) -> None:
+        from dshplay.host.service import Service
+
+        layout = Layout(self.layout.home, journal.record.get("profile", self.layout.profile_name))
+        with Service(layout, self.stage.progress).undoing(journal):
+            with harness_locks(layout):
+                left = journal.undo()
+            for path in left:
+                self.stage.warn(f"{path} was not restored, because someone else has changed it since")
+        journal.discard()
+
+    def roll_back(self) -> None:
+        journal, self._journal = self._journal, None
+        if journal:
+            self.stage.progress("rolling back")
+            self._undo(journal)
+
+    def finish(self) -> None:
+        journal, self._journal = self._journal, None
+        if journal is None:
+            return
+        # A play that has nothing to do with a harness leaves no home behind just for its history.
+        is_home = self._had_home or any(path != self.layout.state for path in self.layout.home.iterdir())
+        if journal.changes and (is_home or self.stage.pinned_runtime()):
+            journal.archive(self.layout)
+        else:
+            journal.discard()
+
+    def close(self) -> None:
+        self._held.close()
+        self._lock = None

@@ -1,0 +1,342 @@
+"""Turning one play into the plan for one host: everything is rendered and checked that can be without that host."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from dshplay.errors import Problem, collected, did_you_mean, located
+from dshplay.harness.layout import check_profile_name
+from dshplay.harness.rulebook import RULES
+from dshplay.host import arguments, facts, module
+from dshplay.host.arguments import BadArgument
+from dshplay.host.expressions import Expr, Scope, Templated, Undefined, expressions_in
+from dshplay.host.plan import Call, Plan, Task
+from dshplay.playbook.controller import LocalController
+from dshplay.playbook.inventory import Host
+from dshplay.playbook.loader import PlaySource, Setting, TaskSource
+from dshplay.playbook.reading import Reader
+from dshplay.secrets import Secrets, is_secret_name
+
+
+class Options(NamedTuple):
+    extra: dict[str, Any]
+    tags: frozenset[str] = frozenset()
+    skip_tags: frozenset[str] = frozenset()
+    check: bool = False
+    diff: bool = False
+
+    def selects(self, tags: frozenset[str]) -> bool:
+        if tags & self.skip_tags:
+            return False
+        everything = not self.tags or "all" in self.tags
+        return bool(tags & (self.tags | {"always"})) or (everything and "never" not in tags)
+
+
+def setting(scope: Scope, settings: Mapping[str, Setting], name: str, kind: Any, default: Any = None) -> Any:
+    if name not in settings:
+        return default
+    with located(settings[name].position):
+        try:
+            return arguments.convert(kind, scope.render(settings[name].value))
+        except BadArgument as problem:
+            raise Problem(f"{name}: {problem.message}", problem.fix, rule="bad-playbook") from None
+
+
+class Planner:
+    """`registered` names what earlier plays will have registered on this host, and grows with this one."""
+
+    def __init__(self, play: PlaySource, host: Host, options: Options, reader: Reader, registered: set[str]) -> None:
+        self.play, self.host, self.options, self.reader, self.registered = play, host, options, reader, registered
+        self.controller = LocalController(play.playbook, reader)
+        self.secrets = Secrets()
+        self.declared: list[tuple[str, dict[str, Any]]] = []
+        self.variables = {"dsh_profile": "web", **host.variables(play.playbook.parent), **play.variables}
+        self.variables |= {"playbook_dir": str(play.playbook.absolute().parent), "ansible_check_mode": options.check}
+        for each in play.vars_files:
+            with located(each.position):
+                self.variables |= reader.variables(play.playbook.parent / str(self._scope().render(each.value)))
+
+    def _scope(self, *layers: dict[str, Any]) -> Scope:
+        return Scope(ChainMap(self.options.extra, *layers, self.variables), self.controller.lookup)
+
+    def _late(self, scope: Scope) -> frozenset[str]:
+        """The names whose values only the host has."""
+        unset = {name for name in facts.NAMES if name not in scope.variables}
+        return frozenset(unset | (self.registered - self.options.extra.keys()))
+
+    def _variable(self, name: str, kind: Any, default: Any = None) -> Any:
+        scope = self._scope()
+        given = {name: Setting(scope.variables[name], self.play.position)} if name in scope.variables else {}
+        value = setting(scope, given, name, kind, default)
+        if value == "":
+            raise Problem(f"{name} is empty", "give it a value, or leave it out", self.play.position, "bad-playbook")
+        return value
+
+    def _become_user(self, scope: Scope, settings: Mapping[str, Setting]) -> str | None:
+        if not self._variable("ansible_become", bool, setting(scope, settings, "become", bool, False)):
+            return None
+        user: str = self._variable("ansible_become_user", str, setting(scope, settings, "become_user", str, "root"))
+        return user
+
+    def is_local(self) -> bool:
+        kind = Literal["local", "ssh"]
+        chosen = self._variable(
+            "ansible_connection", kind, setting(self._scope(), self.play.settings, "connection", kind)
+        )
+        return chosen == "local" if chosen else self.host.is_this_machine
+
+    def connection(self) -> dict[str, Any]:
+        names = ("host", "user", "port", "ssh_private_key_file", "python_interpreter")
+        return {name: self._variable(f"ansible_{name}", int | None if name == "port" else str | None) for name in names}
+
+    def plan(self, problems: list[Problem]) -> Plan:
+        play, scope = self.play, self._scope()
+        self.user = self._become_user(scope, play.settings)
+        home, dsh_bin = (self._host_path(name) for name in ("dsh_home", "dsh_bin"))
+        profile, accepted = self._variable("dsh_profile", str), self._variable("dsh_accept", list[str], [])
+        check_profile_name(profile)
+        for rule in set(accepted) - RULES.keys():
+            raise Problem(
+                f"dsh_accept: there is no rule '{rule}'", did_you_mean(rule, RULES), play.position, "bad-playbook"
+            )
+        tasks, handlers = [], []
+        for source in play.tasks:
+            with collected(problems, source.position):
+                if self.options.selects(source.context.tags):
+                    tasks.append(self._task(source))
+                else:
+                    self._declare_unselected(source)
+            if source.register and self.options.selects(source.context.tags):
+                self.registered.add(source.register)
+        for source in play.handlers:
+            with collected(problems, source.position):
+                handlers.append(self._task(source))
+            self.registered.update(filter(None, [source.register]))
+        self._check_notified(problems)
+        # A host is told only of those of a vault's secrets that it is given anyway.
+        sent = repr([task.calls for task in tasks + handlers]) if self.reader.secrets.values else ""
+        for value in (
+            *self.controller.secrets,
+            *(each for each in self.reader.secrets.values if repr(each)[1:-1] in sent),
+        ):
+            self.secrets.add(value)
+        directory = str(play.playbook.absolute().parent) if self.is_local() else None
+        return Plan(
+            self._title(scope, play.name),
+            play.playbook.name,
+            directory,
+            home,
+            profile,
+            dsh_bin,
+            frozenset(accepted),
+            tasks,
+            handlers,
+            self.declared,
+            self.controller.answers,
+            frozenset(self.secrets.values),
+            self.options.check,
+            self.options.diff,
+            {},
+            self.user,
+        )
+
+    def _host_path(self, name: str) -> str | None:
+        path: str | None = self._variable(name, str)
+        # A path typed on the command line starts where it was typed.
+        typed_here = path and name in self.options.extra and self.is_local()
+        return str(Path(path).expanduser().absolute()) if path and typed_here and not path.startswith("~") else path
+
+    def _title(self, scope: Scope, name: Any) -> str:
+        try:
+            return str(name.source if isinstance(name, Expr) and "item" in scope.names(name) else scope.render(name))
+        except Undefined:
+            if scope.names(name) & self._late(scope):
+                return str(name.source)
+            raise
+
+    def _check_notified(self, problems: list[Problem]) -> None:
+        scope = self._scope()
+        names = [self._title(scope, each.name) for each in self.play.handlers if each.name is not None]
+        for source in (*self.play.tasks, *self.play.handlers):
+            for each in source.notify:
+                with collected(problems, each.position):
+                    name = str(self._scope(source.context.variables).render(each.value))
+                    if name not in names:
+                        fix = did_you_mean(name, names, "add it under `handlers`")
+                        raise Problem(f"there is no handler named '{name}'", fix, rule="bad-playbook")
+
+    def _declare_unselected(self, source: TaskSource) -> None:
+        """`exclusive` must not remove what only a tag has left out of this run."""
+        if self._is_opaque(source) or not (identity := module.load(source.module).identity):
+            return
+        args = (
+            source.args
+            if isinstance(source.args, Expr)
+            else {key: source.args[key] for key in identity if key in source.args}
+        )
+        try:
+            outer = self._scope(source.context.variables)
+            for item in outer.render(source.loop.value) if source.loop else [None]:
+                scope = self._scope({"item": item}, source.context.variables)
+                self._declare(source, scope.render(args) if isinstance(args, Expr) else scope.render_all(args))
+        except Problem:
+            self.declared.append((source.module.name, {"unknown": True}))
+
+    def _declare(self, source: TaskSource, args: dict[str, Any]) -> None:
+        cls = module.load(source.module)
+        given = {key: args[key] for key in cls.identity if key in args}
+        if any(map(_is_pending, given.values())):
+            self.declared.append((source.module.name, {"unknown": True}))
+        elif cls.identity:
+            self.declared.append(
+                (source.module.name, {key: arguments.convert_argument(cls, key, value) for key, value in given.items()})
+            )
+
+    def _is_opaque(self, source: TaskSource) -> bool:
+        return self.reader.offline and source.module.source is not None
+
+    def _task(self, source: TaskSource) -> Task:
+        context = source.context
+        scope = self._scope(context.variables)
+        late, host_loop = self._late(scope), None
+        if self._is_opaque(source):
+            calls = [Call({}, [], {}, skipped=True)]
+        elif source.loop is None:
+            calls = [self._call(source, {}, late)]
+        elif any(self._is_surely_false(scope, condition, late | {"item"}) for condition in context.when):
+            calls = [Call({}, [], {}, skipped=True)]
+        elif scope.names(source.loop.value, late) & late:
+            host_loop = source.loop.value
+            calls = [self._call(source, {}, late | {"item"}, host_loop)]
+        else:
+            items = scope.render(source.loop.value)
+            if not isinstance(items, list):
+                fix = 'write a variable as "{{ name }}"; for a mapping, add `| dict2items`'
+                raise Problem("`loop` needs a list", fix, source.loop.position, "bad-playbook")
+            calls = [self._call(source, {"item": item}, late) for item in items]
+        user = self._become_user(scope, context.settings)
+        if self.user and not user:
+            raise Problem(
+                "a task cannot leave its play's `become`", "move it to a play of its own", rule="bad-playbook"
+            )
+        return Task(
+            self._title(scope, source.name) if source.name is not None else self._default_title(source, calls),
+            source.module,
+            source.position,
+            source.argument_positions,
+            calls,
+            source.loop is not None,
+            host_loop,
+            source.register,
+            [str(scope.render(each.value)) for each in source.notify],
+            source.changed_when,
+            source.failed_when,
+            setting(scope, context.settings, "ignore_errors", bool, False),
+            setting(scope, context.settings, "no_log", bool, False),
+            user if user != self.user else None,
+        )
+
+    def _default_title(self, source: TaskSource, calls: list[Call]) -> str:
+        if len(calls) != 1 or calls[0].skipped or source.loop or "no_log" in source.context.settings:
+            return source.module.name
+        subjects = (calls[0].args.get(key) for key in ("id", "name", "dest", "path"))
+        return f"{source.module.name} {next((each for each in subjects if isinstance(each, str)), '')}".strip()
+
+    def _is_surely_false(self, scope: Scope, condition: Expr | bool, late: frozenset[str]) -> bool:
+        return not scope.names(condition, late) & late and not scope.holds(condition)
+
+    def _call(self, source: TaskSource, item: dict[str, Any], late: frozenset[str], host_loop: Any = None) -> Call:
+        scope = self._scope(item, source.context.variables)
+
+        def is_late(value: Any) -> bool:
+            return _is_pending(value) and bool(scope.names(value, late) & late)
+
+        when = []
+        for condition in source.context.when:
+            if isinstance(condition, Expr) and is_late(condition):
+                when.append(condition)
+            elif not scope.holds(condition):
+                return Call({}, [], item, skipped=True)
+        cls = module.load(source.module)
+        given = scope.render(source.args) if isinstance(source.args, Expr) else source.args
+        if not isinstance(given, dict):
+            raise Problem("the arguments must be a mapping", "check what the expression gives", rule="bad-argument")
+        args: dict[str, Any] = {}
+        try:
+            for name, value in given.items():
+                parameter = arguments.parameter_for(cls, name)
+                with located(source.argument_positions.get(name)):
+                    args |= self._argument(scope, parameter, value, is_late)
+            if not any(map(_is_pending, args.values())):
+                self.secrets.values.update(arguments.secrets_in(arguments.build(cls, args)))
+        except BadArgument as problem:
+            problem.position = problem.position or source.argument_positions.get(problem.argument)
+            raise
+        self._declare(source, args)
+        own = late | {source.register} if source.register else late
+        pending = [(each, late) for each in (*when, *args.values(), host_loop)]
+        pending += [(each, own) for each in (*source.changed_when, *source.failed_when)]
+        variables = dict(item)
+        for value, names in pending:
+            if _is_pending(value):
+                variables |= self._for_host(scope, value, names)
+        self._learn_secrets(scope, [*given.values(), *args.values()], late)
+        return Call(args, when, variables)
+
+    def _argument(self, scope: Scope, parameter: arguments.Parameter, value: Any, is_late: Any) -> dict[str, Any]:
+        if is_late(value):
+            if parameter.fetch:
+                fix = "this file is read before the play starts"
+                raise Problem(
+                    f"{parameter.name} cannot depend on a fact or a registered result", fix, rule="bad-argument"
+                )
+            return {parameter.name: value}
+        rendered = scope.render_all({parameter.name: value})
+        if parameter.fetch and isinstance(rendered.get(parameter.name), str):
+            fetched = parameter.fetch(rendered[parameter.name], self.controller)
+            self._learn_secrets(scope, [fetched], self._late(scope))
+            return {parameter.name: fetched if is_late(fetched) else scope.render(fetched)}
+        return rendered
+
+    def _learn_secrets(self, scope: Scope, values: list[Any], late: frozenset[str]) -> None:
+        for name in {name for value in values if _is_pending(value) for name in scope.names(value, late)} - late:
+            if name in scope.variables:
+                with suppress(Problem):
+                    self.secrets.add_named(scope.value(name), is_secret_name(name))
+
+    def _for_host(self, scope: Scope, value: Any, late: frozenset[str]) -> dict[str, Any]:
+        """The variables that the host needs to finish `value`. Its lookups are answered here."""
+        variables: dict[str, Any] = {}
+        unfinished = [value]
+        for name in (scope.names(value, late) - late) & scope.variables.keys():
+            definition = scope.variables[name]
+            if scope.names(definition, late) & late:
+                variables[name] = definition
+                unfinished.append(definition)
+            else:
+                with suppress(Undefined):
+                    variables[name] = scope.value(name)
+        for top in (expr for each in unfinished for expr in expressions_in(each)):
+            if not top.compiled().includes:
+                top.compiled().check_names(top, scope, late)
+            for expr in scope.reach(top):
+                for call, names in expr.compiled().lookup_calls():
+                    if names & late or any(scope.names(scope.variables.get(name), late) & late for name in names):
+                        fix = "lookups run on the controller, before the play starts"
+                        raise Problem(
+                            "a lookup cannot depend on a fact or a registered result",
+                            fix,
+                            expr.position,
+                            "bad-template",
+                        )
+                    with located(expr.position):
+                        expr.compiled().evaluate_part(call, expr, scope)
+        return variables
+
+
+def _is_pending(value: Any) -> bool:
+    return isinstance(value, Expr | Templated)

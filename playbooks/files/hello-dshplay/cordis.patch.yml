@@ -1,0 +1,6 @@
+- insert:
+    - id: hello
+      name: hello-dshplay
+      config:
+        greeting: Hello
+        audience: world
