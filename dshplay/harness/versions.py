@@ -51,7 +51,7 @@ def _meets(version: Version, comparator: str) -> bool:
         significant = next((index for index, number in enumerate(numbers) if number), len(numbers) - 1)
         return low <= version < _after(numbers[: significant + 1])
     if operator in ("~", "~>"):
-        return _key(numbers, prerelease) <= version < _after(numbers[:2])
+        return low <= version < _after(numbers[:2])
     below = version < low
     above = version > low if exact else version >= _after(numbers)
     outcomes = {"": not (below or above), "=": not (below or above), "<": below, ">": above}

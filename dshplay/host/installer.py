@@ -179,5 +179,7 @@ class Installer:
             files = _own_files(modules / name)
             receipt[name] = entry | {"files": files, "digest": _digest(modules / name, files)}
         disk.write_state(modules / _RECEIPT, {"packages": receipt})
+        if self.stage.check:
+            pnpm.anchor_links(directory, self.stage.resolve(self.layout.profile))
         pnpm.carry_over_unmanaged(self.stage, modules)
         return directory

@@ -116,7 +116,12 @@ class Compiled:
                 yield call, {name.name for name in call.find_all(nodes.Name)}
 
     def evaluate_part(self, part: nodes.Expr, expr: Expr, scope: Scope) -> Any:
-        return self._run(expr, scope, self._code(part), True)
+        try:
+            return self._run(expr, scope, self._code(part), True)
+        except Undefined:
+            if "lookup" not in self._guarded():
+                raise
+            return None
 
 
 def _context(expr: Expr, scope: Scope) -> tuple[dict[str, Any], dict[str, Problem]]:

@@ -63,4 +63,5 @@ class Plan(NamedTuple):
     check: bool
     diff: bool
     registered: dict[str, Any]
+    python: str | None
     become_user: str | None

@@ -133,8 +133,12 @@ class Play:
         return undoes
 
     def _replay(self) -> None:
-        for instance in self._staged:
-            instance.run(self.stage)
+        remaining = list(self._staged)
+        self.stage.upcoming = lambda: iter(remaining)
+        while remaining:
+            remaining.pop(0).run(self.stage)
+        self.stage.upcoming = self._upcoming
+        self.stage.warnings.clear()  # they have been shown
 
     def _upcoming(self) -> Iterator[Module]:
         """The tasks that will surely be staged before the next commit."""

@@ -92,7 +92,7 @@ def carry_over_unmanaged(stage: Stage, modules: Path) -> None:
         return
     managed = {package_in(key) for key in packages.section(stage.load(stage.layout.profile / LOCKFILE), "packages")}
     managed |= packages.section(stage.load(stage.layout.profile / LOCKFILE), "importers", ".", "dependencies").keys()
-    for path in (*old.glob("[!.@]*"), *old.glob("@*/*")):
+    for path in _packages_in(old):
         name = path.relative_to(old).as_posix()
         wanted = name not in managed and stage.stat(stage.layout.node_modules / name, follow=False).kind != "absent"
         if wanted and not os.path.lexists(modules / name):
@@ -101,6 +101,21 @@ def carry_over_unmanaged(stage: Stage, modules: Path) -> None:
                 shutil.copytree(path, modules / name, symlinks=True)
             else:
                 shutil.copy2(path, modules / name, follow_symlinks=False)
+
+
+def anchor_links(directory: Path, profile: Path) -> None:
+    """Make the links in a stand-in that is not beside the profile point where the real ones would."""
+    for link in filter(Path.is_symlink, _packages_in(directory / "node_modules")):
+        target = Path(os.path.normpath(link.parent.resolve() / os.readlink(link)))
+        link.unlink()
+        inside = target.is_relative_to(directory.resolve())
+        link.symlink_to(profile / target.relative_to(directory.resolve()) if inside else target)
+
+
+def _packages_in(modules: Path) -> list[Path]:
+    return [path for path in modules.iterdir() if path.name[0] not in ".@"] + [
+        path for scope in modules.glob("@*/") for path in scope.iterdir()
+    ]
 
 
 def package_in(key: str) -> str:

@@ -67,13 +67,16 @@ class Stage(Files):
 
     def scratch_beside(self, path: Path) -> Path:
         """A private directory on the same file system, gone at the end of the play."""
-        for stale in path.parent.glob(".dshplay-scratch-*-*"):
-            if not processes.is_alive(int(stale.name.split("-")[2])):
-                disk.remove_tree(stale)
+        self.sweep_scratch(path.parent)
         scratch = path.with_name(f".dshplay-scratch-{os.getpid()}-{os.urandom(4).hex()}")
         self.cleanup.callback(disk.remove_if_empty, disk.make_private_directory(scratch))
         self.cleanup.callback(disk.remove_tree, scratch)
         return scratch
+
+    def sweep_scratch(self, directory: Path) -> None:
+        for stale in directory.glob(".dshplay-scratch-*-*"):
+            if not processes.is_alive(int(stale.name.split("-")[2])):
+                disk.remove_tree(stale)
 
     def pinned_runtime(self) -> dict[str, Any]:
         return self.read_state(self.layout.state / "runtime.json")

@@ -46,6 +46,7 @@ class Transaction:
         """Wait for a run that is in the middle of a change, and undo the change if that run has died."""
         if (self.layout.state / "pending").exists():
             self._hold()
+            self.stage.sweep_scratch(self.layout.profile.resolve().parent)
             self.close()
 
     def _hold(self) -> None:

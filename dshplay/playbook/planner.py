@@ -90,7 +90,7 @@ class Planner:
         return chosen == "local" if chosen else self.host.is_this_machine
 
     def connection(self) -> dict[str, Any]:
-        names = ("host", "user", "port", "ssh_private_key_file", "python_interpreter")
+        names = ("host", "user", "port", "ssh_private_key_file")
         return {name: self._variable(f"ansible_{name}", int | None if name == "port" else str | None) for name in names}
 
     def plan(self, problems: list[Problem]) -> Plan:
@@ -141,6 +141,7 @@ class Planner:
             self.options.check,
             self.options.diff,
             {},
+            self._variable("ansible_python_interpreter", str),
             self.user,
         )
 

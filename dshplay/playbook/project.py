@@ -36,9 +36,8 @@ class Rollout(NamedTuple):
 
 
 def target_of(planner: Planner, plan: Plan) -> Target:
-    connection = planner.connection()
-    python = connection.pop("python_interpreter")
-    return Target(planner.host.name, None if planner.is_local() else connection, python, plan.become_user)
+    connection = None if planner.is_local() else planner.connection()
+    return Target(planner.host.name, connection, plan.python, plan.become_user)
 
 
 def extra_variables(reader: Reader, given: tuple[str, ...]) -> dict[str, Any]:

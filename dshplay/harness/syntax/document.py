@@ -19,6 +19,8 @@ MAX_VALUES = 200_000
 _CORE = "tag:yaml.org,2002:"
 _TAG_TYPES: dict[str, tuple[type, ...]] = {"null": (type(None),), "bool": (bool,), "int": (int,), "float": (int, float)}
 _UNPRINTABLE = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_DOCUMENT_END = re.compile(r"(?m)^\.\.\.(?=\s)")
+_NEXT_DASH = re.compile(r"(?:\s|#[^\r\n]*[\r\n])*-\s")
 _CONTROL = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f]")
 
 
@@ -70,6 +72,7 @@ class Document:
         for parser in events.PARSERS:
             self._anchors: dict[str, Node] = {}
             self._count = 0
+            self._block_column = -1
             self._next = parser(text).get_event
             try:
                 return self._stream()
@@ -85,8 +88,10 @@ class Document:
         if isinstance(self._next(), yaml.StreamEndEvent):
             return None
         root = self._node(self._next(), 1)
-        self._next()
+        end = self._next().end_mark.index
         following = self._next()
+        if isinstance(following, yaml.StreamEndEvent) and (again := _DOCUMENT_END.search(self.text, end)):
+            raise self._refuse(again.start(), "several-documents", "the document ends twice", "remove this `...` line")
         if not isinstance(following, yaml.StreamEndEvent):
             message = "a second YAML document starts here"
             raise self._refuse(following.start_mark.index, "several-documents", message, "remove this `---` line")
@@ -133,15 +138,24 @@ class Document:
             text = self._restore(text)
             if (_CONTROL if node.style in ("'", '"') else _UNPRINTABLE).search(self.text, node.start, node.end):
                 raise self._refuse(node.start, "yaml-syntax", "this value holds a control character", "remove it")
-        if node.style == '"' and not text.isascii() and not self._restore:
+        if node.style == '"' and not text.isascii() and "\\u" in self.text[node.start : node.end]:
             # JSON spells an emoji as two escapes.
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        if not node.style and event.end_mark.line > event.start_mark.line:
+            self._check_continuation(node)
         node.text = text
         if node.tag is None:
             node.value = text if node.style else type_plain(text)
         else:
             node.value = self._tagged(node, node.tag)
         return node
+
+    def _check_continuation(self, node: Node) -> None:
+        """Inside brackets PyYAML lets a plain scalar go on at any indentation, and js-yaml does not."""
+        for line in re.compile(r"[\r\n]( *)[^ \r\n]").finditer(self.text, node.start, node.end):
+            if len(line[1]) <= self._block_column and node.tag is None and node.anchor is None:
+                message = "this line continues the value above it"
+                raise self._refuse(line.end(1), "yaml-syntax", message, "add the missing comma, or indent it")
 
     def _tagged(self, node: Node, tag: str) -> Any:
         name = tag.removeprefix(_CORE) if tag.startswith(_CORE) else ""
@@ -172,13 +186,21 @@ class Document:
         if node.tag and node.tag not in ("!", _CORE + ("map" if is_map else "seq"), *self.extra_tags):
             raise self._bad_tag(node, node.tag)
         closing: Any = yaml.MappingEndEvent if is_map else yaml.SequenceEndEvent
-        before = self._count
+        before, outer_column = self._count, self._block_column
+        if not node.style:
+            # For a list level with its parent's keys, the mark is past the dash.
+            self._block_column = event.end_mark.column - (self.text[event.end_mark.index - 1] == "-")
         while type(event := self._next()) is not closing:
             if is_map:
                 node.keys.append(self._node(event, depth + 1))
                 event = self._next()
             node.items.append(self._node(event, depth + 1))
         node.size += self._count - before
+        self._block_column = outer_column
+        last = node.items[-1] if node.items and not (is_map or node.style) else None
+        if last and last.start == last.end and _NEXT_DASH.match(self.text, last.end):
+            message = "after this empty `-`, the harness reads the next item into the wrong list"
+            raise self._refuse(last.start - 1, "yaml-syntax", message, "remove it, or write `- null`")
         node.end = event.end_mark.index if node.style else node.items[-1].end
         node.value = self._mapping(node) if is_map else [item.value for item in node.items]
         return node

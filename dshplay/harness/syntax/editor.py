@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from dshplay.errors import Problem
@@ -25,19 +26,26 @@ def rewrite(document: Document, value: Any) -> bytes:
     source = document.source
     if same(document.value, value):
         return source.encode(source.text)
+    message = "this file's layout cannot be edited without changing its meaning"
+    failure = Problem(message, "write the entry in plain block style", document.position(document.root))
+    for text in _attempts(document, value):
+        content = source.encode(text)
+        try:
+            if same(parse(source.name, content, source.private).value, value):
+                return content
+        except Problem as problem:
+            failure = problem
+    raise failure
+
+
+def _attempts(document: Document, value: Any) -> Iterator[str]:
+    source = document.source
     # A `|` block swallows an indented comment below it; quotes never do.
     for literals in (True, False):
         text = _Splicer(document, literals).splice(value)
-        if document.text != source.text and source.text:
-            text = text.removesuffix(source.newline)
-        content = source.encode(text)
-        try:
-            if same(parse(source.name, content).value, value):
-                return content
-        except Problem:
-            continue
-    message = "this file's layout cannot be edited without changing its meaning"
-    raise Problem(message, "write the entry in plain block style", document.position(document.root))
+        if source.text and document.text != source.text:
+            yield text.removesuffix(source.newline)
+        yield text
 
 
 class _Slot(NamedTuple):

@@ -41,7 +41,8 @@ class LenientParser(yaml.BaseLoader):
         scan(self)
         while self.text[self.index] == "\t":
             rest = self.text[self.index : self.index + 1024].lstrip(" \t")
-            if not self.flow_level and self._at_line_start() and rest[:1] not in "#\r\n\0":
+            is_indent = not self.flow_level and self._at_line_start() and rest[:1] not in "#\r\n\0"
+            if is_indent and not (self.indent < 0 and rest[0] == "["):
                 return
             self.scanner.forward()
             scan(self)

@@ -61,7 +61,10 @@ def inline(value: Any, flow: bool = False, quote: str = "") -> str:
 
 
 def as_json(value: Any, indent: str | None = None) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=indent, default=to_json_form)
+    try:
+        return json.dumps(value, ensure_ascii=False, indent=indent, allow_nan=False, default=to_json_form)
+    except ValueError:
+        return inline(value, flow=True)  # only YAML can spell .inf and .nan
 
 
 def _literal(value: Any) -> list[str] | None:

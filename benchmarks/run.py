@@ -1,0 +1,17 @@
+"""Prints one table. Name some of the parts to run only those."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import converge
+from timing import row
+
+PARTS = {"local": converge.local}
+
+if __name__ == "__main__":
+    row("case", "engine", "seconds", "dshplay is faster by")
+    row("---", "---", "---", "---")
+    for name in sys.argv[1:] or PARTS:
+        with tempfile.TemporaryDirectory() as work:
+            PARTS[name](Path(work))

@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import CURRENT, OLDER
+from support.site import Site
+
+from dshplay.host import runtime
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+_WORK = Path(__file__).parents[1] / ".work"
+os.environ.setdefault("DSHPLAY_STORE", str(_WORK / "data" / "dshplay"))
+os.environ.setdefault("PKG_NATIVE_CACHE_PATH", str(_WORK / "cache"))
+os.environ.update(DSH_TELEMETRY_DISABLED="1", DSH_TELEMETRY_MODE="DISABLED")
+
+
+@pytest.fixture(scope="session")
+def harnesses():
+    runtime.pnpm(print)
+    return {version: runtime.harness(version, print) for version in (CURRENT, OLDER)}
+
+
+@pytest.fixture
+def site(tmp_path, harnesses):
+    made = Site(tmp_path, harnesses)
+    yield made
+    made.close()
+
+
+@pytest.fixture(params=[CURRENT, OLDER])
+def version(request):
+    return request.param

@@ -1,0 +1,45 @@
+import os
+import shutil
+import socket
+import time
+from pathlib import Path
+
+import pytest
+
+CURRENT, OLDER = "0.2.1rc2", "0.1.5rc1"
+ROOT = Path(__file__).parents[2]
+# Public patch files and broken homes. They are not part of the project, and their tests are skipped without them.
+SHARED = ROOT.parent / "shared"
+CORPUS = sorted((SHARED / "corpus").glob("*.yml"))
+
+
+def lacking(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this test needs {what}")
+
+
+def tool(name):
+    return shutil.which(name) or lacking(name)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def eventually(condition, timeout=60, explain=lambda: ""):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still not so after {timeout} s\n{explain()}"
+        time.sleep(0.05)
+    return result
+
+
+def snapshot(directory):
+    """Everything about a tree that a write would change, apart from dshplay's history."""
+    found = {}
+    for path in sorted(Path(directory).rglob("*")):
+        if "history" not in path.relative_to(directory).parts:
+            content = os.readlink(path) if path.is_symlink() else path.read_bytes() if path.is_file() else None
+            found[str(path.relative_to(directory))] = (path.lstat().st_mode, content)
+    return found
