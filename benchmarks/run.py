@@ -5,9 +5,10 @@ import tempfile
 from pathlib import Path
 
 import converge
+import validate
 from timing import row
 
-PARTS = {"local": converge.local}
+PARTS = {"local": converge.local, "validate": validate.run}
 
 if __name__ == "__main__":
     row("case", "engine", "seconds", "dshplay is faster by")

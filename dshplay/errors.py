@@ -28,10 +28,6 @@ class Problem(Exception):
         self.rule = rule
         self.lenient = False  # a warning, although its rule is an error elsewhere
 
-    def as_data(self) -> dict[str, Any]:
-        place = self.position and [*self.position[:3]]
-        return {"message": self.message, "fix": self.fix, "rule": self.rule, "position": place}
-
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.message, self.fix, self.position, self.rule)
 

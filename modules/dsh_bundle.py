@@ -109,7 +109,15 @@ class DshBundle(Module):
             source = Upload(source, {"": kept or sources.download(source)})
             sources.verify(source.files[""], self.checksum)
         spec, archive = sources.local(self.name, source)
-        return wanted._replace(spec=spec, archive=archive)
+        return wanted._replace(spec=self._equivalent_spec(host, source) or spec, archive=archive)
+
+    def _equivalent_spec(self, host: Stage, source: Upload) -> str | None:
+        """The profile's own archive, if that is the source: a captured playbook names it."""
+        spec = str(host.profile.dependencies().get(self.name))
+        is_kept = source.content is not None and spec.startswith("file:.dshplay/") and spec.endswith(source.name)
+        return (
+            spec if is_kept and host.read(host.layout.profile / spec.removeprefix("file:")) == source.content else None
+        )
 
     def run(self, host: Stage) -> Result:
         profile, installer = host.profile, host.installer
@@ -136,7 +144,7 @@ class DshBundle(Module):
             return {"version": host.release.version}
         directory = host.profile.package_directory(self.name)
         if directory is None:
-            raise BadArgument("name", f"'{self.name}' is not installed", "add `version` or `source`")
+            raise Problem(f"'{self.name}' is not installed", "add `version` or `source`", rule="unavailable")
         manifest = host.load(directory / "package.json")
         if self.source and manifest.get("name") != self.name:
             raise BadArgument("name", f"the source holds the package '{manifest.get('name')}'", "use that name")

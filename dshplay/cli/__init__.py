@@ -15,6 +15,11 @@ FAILED, INVALID, DRIFT, UNREACHABLE = 1, 2, 3, 4
 
 _COMMANDS = {
     "apply": "apply",
+    "validate": "validate",
+    "render": "authoring",
+    "capture": "authoring",
+    "init": "authoring",
+    "doc": "authoring",
     "status": "hosts",
     "url": "hosts",
     "logs": "hosts",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -29,3 +30,10 @@ home = combine(
     click.option("--home", metavar="DIR", help="The harness's home.  [default: $DSH_HOME, else ~/.dsh]"),
     click.option("--profile", metavar="NAME", help="The profile.  [default: web]"),
 )
+dsh_bin = click.option(
+    "--dsh-bin", type=click.Path(path_type=Path, exists=True, dir_okay=False), help="The harness to ask."
+)
+
+
+def progress(text: str) -> None:
+    click.echo(f"... {text}", err=True)

@@ -45,6 +45,7 @@ class Runner:
         self.audience = audience
         self.transport = Transport(self._hear)
         self.tallies: dict[str, Tally] = {}
+        self._checked: dict[tuple[str, str | None], list[Plan]] = {}
         self._registered: dict[str, dict[str, Any]] = {}
 
     def _hear(self, host: str, event: Event) -> None:
@@ -65,14 +66,18 @@ class Runner:
 
     def _run_batch(self, rollout: Rollout, batch: list[tuple[Target, Plan]]) -> bool:
         self.audience.play(rollout.name, [target.name for target, _ in batch])
-        requests = [
-            (target, Request("play", {"plan": plan._replace(registered=self._registered.get(target.name, {}))}))
-            for target, plan in batch
-        ]
+        requests = [(target, self._request(target, plan)) for target, plan in batch]
         for host, answer in self.transport.ask(requests).items():
             self._record(host, answer, "connect")
         failed = sum(not self._is_well(target.name) for target, _ in batch)
         return failed < len(batch) and failed * 100 <= rollout.max_fail_percentage * len(batch)
+
+    def _request(self, target: Target, plan: Plan) -> Request:
+        plan = plan._replace(registered=self._registered.get(target.name, {}))
+        earlier = self._checked.get((target.name, plan.become_user), [])
+        if plan.check:
+            self._checked[target.name, plan.become_user] = [*earlier, plan]
+        return Request("play", {"plan": plan, "earlier": earlier})
 
     def _record(self, host: str, answer: Answer, step: str) -> None:
         tally = self.tallies[host]

@@ -42,3 +42,8 @@ class Layout:
         self.workspace = self.profile / WORKSPACE
         self.node_modules = self.profile / "node_modules"
         self.profile_state = self.profile / OURS
+
+    @classmethod
+    def chosen(cls, home: str | None, profile: str | None) -> Layout:
+        """From --home and --profile."""
+        return cls(Path(home).expanduser().absolute() if home else default_home(), profile or "web")

@@ -141,6 +141,11 @@ def convert_argument(cls: type, name: str, value: Any) -> Any:
         raise BadArgument(name, f"{name}: {problem.message}", problem.fix) from None
 
 
+def duration_text(seconds: float) -> str:
+    unit = next((unit for unit in "hm" if seconds and not seconds % _SECONDS[unit]), "s")
+    return f"{seconds / _SECONDS[unit]:g}{unit}"
+
+
 def secrets_in(instance: Arguments) -> list[str]:
     """The values of `Secret` arguments, and what sits under a key such as `apiKey` in the others."""
     found = Secrets()

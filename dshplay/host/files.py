@@ -84,6 +84,7 @@ class Files:
     """Paths are absolute. Symbolic links are followed, so a linked file is edited and stays linked."""
 
     def __init__(self) -> None:
+        self._hidden: set[Path] = set()
         self._documents: dict[Path, Document] = {}
         self._json: dict[Path, tuple[bytes, dict[str, Any]]] = {}
         self.forget()
@@ -119,6 +120,8 @@ class Files:
             staged = self._staged.get(real)
             if staged and (staged.fresh or staged.kind == "absent"):
                 self._backings[real] = staged.prepared
+            elif real in self._hidden:
+                self._backings[real] = None
             elif not real.name:
                 self._backings[real] = real
             else:
@@ -300,6 +303,21 @@ class Files:
     def move_in(self, path: Path, prepared: Path) -> None:
         """Replace a directory with one that has been built beside it."""
         self._stage(self.resolve(path, follow=False), Entry("directory", 0o755, fresh=True, prepared=prepared), False)
+
+    def continue_from(self, other: Files) -> None:
+        for write in other.writes:
+            self.writes.append(write)
+            self._apply(write)
+
+    def assume_missing(self, path: Path) -> None:
+        """See the host as if nothing were at `path`, without looking."""
+        self._seen[path] = NOTHING
+        self._hidden.add(path)
+        self._backings.clear()
+
+    def share_assumptions(self, other: Files) -> None:
+        for path in other._hidden:
+            self.assume_missing(path)
 
     def rewind(self, length: int) -> None:
         """Drop all but the first `length` writes."""

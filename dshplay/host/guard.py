@@ -42,6 +42,7 @@ def new_errors(stage: Stage) -> list[Problem]:
     if not after:
         return []
     untouched = Stage(stage.layout, stage.dsh_bin)
+    untouched.share_assumptions(stage)
     if not untouched.dsh_bin and not untouched.pinned_runtime() and (release := stage.find_release()):
         untouched.dsh_bin = release.executable  # a home's faults are not new just because we can now see them
     before = Counter((each.rule, each.message) for each in _errors(untouched))

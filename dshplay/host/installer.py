@@ -76,6 +76,9 @@ class Installer:
     def _receipt(self) -> dict[str, Any]:
         return packages.section(self.stage.read_state(self.layout.node_modules / _RECEIPT), "packages")
 
+    def allowed_builds(self, name: str) -> list[str]:
+        return packages.field(self._receipt(), name, "builds") or []
+
     def installed_version(self, name: str) -> Any:
         return packages.field(self.stage.load(self.layout.node_modules / name / MANIFEST), "version")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,8 +41,18 @@ def _failure(error: Problem | OSError) -> Problem:
     )
 
 
+def run_play(plan: Plan, emit: Emit, earlier: list[Plan]) -> dict[str, Any]:
+    """`earlier` are the plays that check mode has left uncommitted. They are staged again, unseen."""
+    with ExitStack() as cleanup:
+        previous = None
+        for each in earlier:
+            previous = Play(each, lambda _: None, cleanup, previous)
+            previous.run()
+        return Play(plan, emit, cleanup, previous).run()
+
+
 class Play:
-    def __init__(self, plan: Plan, emit: Emit) -> None:
+    def __init__(self, plan: Plan, emit: Emit, cleanup: ExitStack, previous: Play | None = None) -> None:
         self.plan = plan
         self._emit = emit
         directory = Path(plan.directory) if plan.directory else Path.home()
@@ -52,7 +62,10 @@ class Play:
         stage.directory, stage.accepted, stage.declared = directory, plan.accepted, plan.declared
         stage.secrets.values |= plan.secrets
         stage.progress = lambda text: self.emit({"event": "progress", "text": text})
-        stage.upcoming = self._upcoming
+        stage.upcoming, stage.cleanup = self._upcoming, cleanup
+        if previous:
+            stage.share_assumptions(previous.stage)
+            stage.continue_from(previous.stage)
         self.transaction = Transaction(stage, self._replay, play=plan.name, playbook=plan.playbook)
         self.registered = dict(plan.registered)
         self.notified: set[str] = set()
@@ -64,15 +77,14 @@ class Play:
 
     def run(self) -> dict[str, Any]:
         outcome = {"failed": False, "rolled_back": False}
-        with self.stage.cleanup:
-            try:
-                self._run_tasks()
-            except BaseException as error:
-                outcome = {"failed": True, "rolled_back": self._roll_back()}
-                if not isinstance(error, _Stop):
-                    raise
-            finally:
-                self.transaction.close()
+        try:
+            self._run_tasks()
+        except BaseException as error:
+            outcome = {"failed": True, "rolled_back": self._roll_back()}
+            if not isinstance(error, _Stop):
+                raise
+        finally:
+            self.transaction.close()
         return outcome | {"registered": self.registered}
 
     def _run_tasks(self) -> None:
@@ -83,7 +95,7 @@ class Play:
         for handler in self.plan.handlers:
             if handler.name in self.notified:
                 self._task(handler, is_handler=True)
-        self._commit()
+        self.commit()
         self._guarded("commit", self.transaction.finish)
 
     def _prepare(self) -> None:
@@ -120,7 +132,7 @@ class Play:
         warnings, self.stage.warnings = self.stage.warnings, []
         return list(dict.fromkeys(warnings))
 
-    def _commit(self) -> None:
+    def commit(self) -> None:
         self._guarded("commit", self.transaction.commit)
         self._staged.clear()
 
@@ -170,7 +182,7 @@ class Play:
             except NotKnown:
                 outcomes.append((_NotRun(), {"status": "skipped", "msg": _UNKNOWN}))
             except Problem as problem:
-                outcomes.append(self._failed(task, problem))
+                outcomes.append(self.failure(task, problem))
         statuses = {shown["status"] for _, shown in outcomes}
         status = next((each for each in ("failed", "changed", "ok") if each in statuses), "skipped")
         if task.register:
@@ -198,15 +210,10 @@ class Play:
             raise Problem("`loop` needs a list", "for a mapping, add `| dict2items`", task.position)
         return [call._replace(variables=call.variables | {"item": item}) for item in items]
 
-    def _failed(self, task: Task, problem: Problem) -> tuple[Result, Event]:
+    def failure(self, task: Task, problem: Problem) -> tuple[Result, Event]:
         place = task.argument_positions.get(getattr(problem, "argument", ""), task.position)
         problem.position = problem.position or place
-        shown = {
-            "status": "failed",
-            "msg": mask_shapes(str(problem)),
-            "problem": problem.as_data(),
-            "task_position": [*task.position],
-        }
+        shown = {"status": "failed", "msg": mask_shapes(str(problem))}
         return {"changed": False, "failed": True, "msg": problem.message}, shown
 
     def _call(self, task: Task, call: Call) -> tuple[Result, Event]:
@@ -219,7 +226,7 @@ class Play:
             else:
                 result, shown = self._perform(task, call, scope.render_all(call.args))
         except (Problem, OSError) as error:
-            result, shown = self._failed(task, _failure(error))
+            result, shown = self.failure(task, _failure(error))
         result.update(item)
         if item:
             self.stage.secrets.add_named(item)
@@ -233,7 +240,7 @@ class Play:
         elsewhere = task.become_user not in (None, user_name()) if task.become_user else False
         acts = elsewhere or (isinstance(instance, Action) and instance.needed(stage))
         if acts and not stage.check:
-            self._commit()
+            self.commit()
         writes, requests, stage.notes = len(stage.writes), dict(stage.requests), []
         try:
             if elsewhere:

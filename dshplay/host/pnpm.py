@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dshplay.host.stage import Stage
 
 ARCHIVES = f"{OURS}/bundles"
+_OUT_OF_REACH = r"(?i)FETCH_40[13]|unauthorized|ENOTFOUND|ECONNREFUSED|EAI_AGAIN|timed? ?out|error sending request"
 _SECTIONS = ("dependencies", "devDependencies", "optionalDependencies")
 
 
@@ -47,6 +48,7 @@ def install(
         raise Problem(
             f"pnpm could not install the packages:\n{finished.tail()}",
             "nothing was changed; check the name, version and source",
+            rule="unavailable" if re.search(_OUT_OF_REACH, finished.stdout + finished.stderr) else "task-failed",
         )
     report = parse(".modules.yaml", disk.read_optional(directory / "node_modules" / ".modules.yaml") or b"").value
     # Left undecided, a build script makes every later `dsh plugin` call fail.

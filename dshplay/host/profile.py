@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from dshplay.errors import Position, Problem, did_you_mean
-from dshplay.harness import packages
+from dshplay.harness import packages, versions
 from dshplay.harness.composition import Layer, Patch, Tree
 from dshplay.harness.layout import MANIFEST, Layout
 from dshplay.harness.patchfile import patches_of
@@ -122,7 +122,7 @@ class Profile:
     def incompatibility(self, directory: Path) -> Problem | None:
         manifest, version = self.stage.load(directory / MANIFEST), self.stage.release.version
         unmet = packages.unmet_requirements(manifest, version)
-        if not unmet:
+        if not unmet or versions.order(version) < versions.order("0.2"):  # older releases load it regardless
             return None
         package = f"{manifest.get('name')}@{manifest.get('version')}"
         if version in ((self.stage.load(self.layout.profile / "compatibility.json") or {}).get(package) or ()):

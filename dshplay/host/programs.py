@@ -24,11 +24,12 @@ def run(
     argv: Sequence[str | Path],
     *,
     env: Mapping[str, str] | None = None,
+    inherit: bool = True,
     cwd: Path | None = None,
     stdin: str = "",
     timeout: float | None = 900,
 ) -> Finished:
-    """`env` is added to our own environment."""
+    """`env` is added to our own environment, or stands alone without `inherit`."""
     import signal
     import subprocess
 
@@ -37,7 +38,7 @@ def run(
         # A session of its own, so that a timeout ends its children too and none of them can prompt.
         process = subprocess.Popen(
             argv,
-            env={**os.environ, **(env or {})},
+            env={**(os.environ if inherit else {}), **(env or {})},
             cwd=cwd,
             stdin=pipe,
             stdout=pipe,

@@ -45,7 +45,11 @@ class Release:
     @classmethod
     def of(cls, executable: Path, progress: Callable[[str], None] = lambda _: None) -> Release:
         if not executable.is_file():
-            raise Problem(f"there is no harness at {executable}", "check `dsh_bin`, or install one with dsh_runtime")
+            raise Problem(
+                f"there is no harness at {executable}",
+                "check `dsh_bin`, or install one with dsh_runtime",
+                rule="no-harness",
+            )
 
         def build(directory: Path) -> None:
             progress(f"reading the built-in bundles of {executable.name}")
@@ -65,9 +69,12 @@ class Release:
     def templates(self) -> list[str]:
         return sorted(os.listdir(self.directory / "templates"))
 
+    def template_bundle_list(self, name: str) -> list[str]:
+        bundles: list[str] = json.loads(self.template(name)[MANIFEST])["dsh"]["profile"]["bundles"]
+        return bundles
+
     def template_bundles(self) -> set[str]:
-        manifests = (json.loads(self.template(name)[MANIFEST]) for name in self.templates())
-        return {bundle for manifest in manifests for bundle in manifest["dsh"]["profile"]["bundles"]}
+        return {bundle for name in self.templates() for bundle in self.template_bundle_list(name)}
 
     def template(self, name: str) -> dict[str, bytes]:
         """The files that the harness writes for a new profile."""

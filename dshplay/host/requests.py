@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from dshplay.harness.layout import Layout, default_home
+from dshplay.harness.layout import Layout
 from dshplay.host.plan import Emit
 
 
@@ -19,11 +18,10 @@ class Request(NamedTuple):
 def serve(request: Request, emit: Emit) -> dict[str, Any]:
     arguments = dict(request.arguments)
     if request.name == "play":
-        from dshplay.host.play import Play
+        from dshplay.host.play import run_play
 
-        return Play(arguments["plan"], emit).run()
+        return run_play(arguments["plan"], emit, arguments.get("earlier", []))
     from dshplay.host.operations import OPERATIONS
 
-    home = arguments.pop("home")
-    layout = Layout(Path(home).expanduser().absolute() if home else default_home(), arguments.pop("profile") or "web")
+    layout = Layout.chosen(arguments.pop("home"), arguments.pop("profile"))
     return OPERATIONS[request.name](layout, emit, **arguments)

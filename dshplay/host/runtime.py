@@ -40,7 +40,9 @@ def _pip_install(requirement: str, target: Path) -> None:
     finished = programs.run([sys.executable, "-m", "pip", "install", *options, "--target", target, requirement])
     if finished.rc:
         fix = "check the version, and that this host has pip and reaches its package index"
-        raise Problem(f"pip could not install {requirement}:\n{finished.tail(4)}", fix)
+        # An index that lists other versions has answered; otherwise it may only be out of reach.
+        rule = "task-failed" if re.search(r"from versions: \d", finished.stderr) else "unavailable"
+        raise Problem(f"pip could not install {requirement}:\n{finished.tail(4)}", fix, rule=rule)
 
 
 def harness(version: str, progress: Progress) -> Path:

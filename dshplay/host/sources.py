@@ -79,7 +79,7 @@ def download(url: str) -> bytes:
         with urlopen(url, timeout=_DOWNLOAD_WAIT) as response:
             content: bytes = response.read()
     except (OSError, HTTPException, ValueError) as error:
-        raise Problem(f"cannot download {url}: {error}", "check the address") from None
+        raise Problem(f"cannot download {url}: {error}", "check the address", rule="unavailable") from None
     return content
 
 
@@ -107,7 +107,11 @@ def git_spec(source: str) -> str:
         ]
         if not found:
             reason = finished.tail(3) if finished.rc else "it has no such branch or tag"
-            raise Problem(f"cannot find {ref} in {address}: {reason}", "name a branch, a tag or a full commit after #")
+            raise Problem(
+                f"cannot find {ref} in {address}: {reason}",
+                "name a branch, a tag or a full commit after #",
+                rule="unavailable" if finished.rc else "",
+            )
         ref = found[0]
     return f"{address if address.startswith('git:') else 'git+' + address}#{ref}"
 

@@ -35,6 +35,7 @@ class Stage(Files):
         self._releases: dict[Path, Release] = {}
         # Set by the play.
         self.directory = Path.cwd()
+        self.rehearsal = False  # this is not the host that the play is for, so its services say nothing
         self.accepted: frozenset[str] = frozenset()
         self.declared: list[tuple[str, dict[str, Any]]] = []
         self.progress: Callable[[str], None] = lambda _text: None
@@ -99,7 +100,11 @@ class Stage(Files):
     def release(self) -> Release:
         release = self.find_release()
         if release is None:
-            raise Problem("this host has no harness", "add a dsh_runtime task above, or set the variable `dsh_bin`")
+            raise Problem(
+                "this host has no harness",
+                "add a dsh_runtime task above, or set the variable `dsh_bin`",
+                rule="no-harness",
+            )
         return release
 
     def rows(self, layer: UserLayer = "profile") -> RowEditor:

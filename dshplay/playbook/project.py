@@ -88,6 +88,13 @@ class Project:
         self._registered: dict[str, set[str]] = {}
 
     def rollouts(self) -> list[Rollout]:
+        rollouts, problems = self.examine()
+        if problems:
+            raise Problems(problems)
+        return rollouts
+
+    def examine(self) -> tuple[list[Rollout], list[Problem]]:
+        """Every problem, and the plans for the tasks that have none."""
         loader = Loader(self.reader, self.options.extra)
         plays = loader.plays(self.playbook)
         problems, rollouts = loader.problems, []
@@ -98,10 +105,9 @@ class Project:
             with collected(found, play.position):
                 rollouts.append(self._rollout(play, found))
         problems += [problem for problem in found if problem.rule not in follow_on]
-        if problems:
-            raise Problems(sorted(problems, key=lambda problem: (problem.position or Position(""))[:3]))
-        self._check_selection(plays, rollouts)
-        return rollouts
+        if not problems:
+            self._check_selection(plays, rollouts)
+        return rollouts, sorted(problems, key=lambda problem: (problem.position or Position(""))[:3])
 
     def _check_selection(self, plays: list[PlaySource], rollouts: list[Rollout]) -> None:
         known = {"all", "always", "never"}.union(*(task.context.tags for play in plays for task in play.tasks))

@@ -12,9 +12,9 @@ from dshplay.playbook.project import Target, target_of
 from dshplay.playbook.reading import Reader
 
 
-def targets(sources: tuple[str, ...], limit: str) -> list[tuple[Target, str | None, str]]:
+def targets(sources: tuple[str, ...], limit: str, reader: Reader | None = None) -> list[tuple[Target, str | None, str]]:
     """Each with the home and profile that the inventory gives it, as an empty play would see them."""
-    reader = Reader()
+    reader = reader or Reader()
     hosts = Inventory(reader, sources).select(limit or ("all" if sources else "localhost"))
     if not hosts:
         raise Problem("no host matches", "check -i and -l")

@@ -5,6 +5,8 @@ import difflib
 import pytest
 from support import CORPUS
 
+from dshplay.harness.syntax.document import parse
+
 REFUSED = {"atesahmet0__dh-workspace__1", "atesahmet0__dh-workspace__2"}
 ACCEPTED = [path for path in CORPUS if path.stem not in REFUSED]
 
@@ -35,8 +37,6 @@ def test_adding_changing_and_removing_a_row(site, path):
 
 @pytest.mark.parametrize("path", ACCEPTED, ids=lambda path: path.stem)
 def test_changing_one_of_the_files_own_rows(site, path):
-    from dshplay.harness.syntax.document import parse
-
     original = path.read_bytes()
     site.with_patch(original)
     rows = site.dump()

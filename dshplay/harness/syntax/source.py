@@ -55,6 +55,9 @@ class Source:
         line = bisect_right(starts, offset)
         return starts[line - 1], starts[line] if line < len(starts) else len(self.text)
 
+    def offset(self, line: int) -> int:
+        return self._line_starts[line - 1]
+
     def position(self, offset: int) -> Position:
         offset = min(offset, max(0, len(self.text) - 1))
         start, end = self.line_span(offset)

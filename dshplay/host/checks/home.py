@@ -20,8 +20,11 @@ from dshplay.host.stage import Stage
 _BUILT_IN = "@deepseek-ai/"
 
 
-def check_home(stage: Stage) -> list[Problem]:
-    """The profile of `stage`, and the files that every profile shares."""
+def check_home(stage: Stage, installed: bool = True) -> list[Problem]:
+    """The profile of `stage`, and the files that every profile shares.
+
+    A home that is kept in a repository is not `installed`: its dependencies are expected to be missing.
+    """
     problems: list[Problem] = []
     with collected(problems):
         problems += _env(stage)
@@ -32,7 +35,7 @@ def check_home(stage: Stage) -> list[Problem]:
             problems += check_patch_file(document) if (document := stage.document(path)) else ()
     with collected(problems, Position(str(stage.layout.manifest))):
         if stage.profile.exists():
-            _profile(stage, problems)
+            _profile(stage, problems, set() if installed else set(stage.profile.dependencies()))
     return problems
 
 
@@ -63,7 +66,7 @@ def _mention(stage: Stage, name: str) -> Position:
     return source.position(max(0, source.text.rfind(f'"{name}"'))) if source else Position(str(stage.layout.manifest))
 
 
-def _profile(stage: Stage, problems: list[Problem]) -> None:
+def _profile(stage: Stage, problems: list[Problem], awaited: set[str]) -> None:
     profile, release = stage.profile, stage.find_release()
     if (source := stage.source(stage.layout.manifest)) and source.bom:
         problems.append(
@@ -81,16 +84,18 @@ def _profile(stage: Stage, problems: list[Problem]) -> None:
             )
             continue
         unread.append(name)
-        if release or not name.startswith(_BUILT_IN) or profile.package_directory(name):
+        if name not in awaited and (release or not name.startswith(_BUILT_IN) or profile.package_directory(name)):
             with collected(problems, _mention(stage, name)):
                 layers += profile.bundle_layers(name)
                 unread.pop()
     for layer in layers:
         if layer.path and (document := stage.document(layer.path)):
             problems += map(lenient, check_patch_file(document))
-    if unseen := [name for name in unread if name.startswith(_BUILT_IN) and not release]:
+    if unseen := [name for name in unread if name in awaited or (name.startswith(_BUILT_IN) and not release)]:
         message = f"row ids, packages and versions were not checked against {', '.join(unseen)}"
-        problems.append(Problem(message, "name a harness with --dsh-bin", _mention(stage, unseen[0]), "unchecked"))
+        problems.append(
+            Problem(message, "install them, and name a harness with --dsh-bin", _mention(stage, unseen[0]), "unchecked")
+        )
     for kind in USER_LAYERS:
         with collected([]):  # already reported
             layers.append(profile.user_layer(kind))
@@ -101,14 +106,14 @@ def _profile(stage: Stage, problems: list[Problem]) -> None:
     for problem in check_tree(tree, places, complete=not unseen):
         is_home = problem.position is not None and problem.position.file == str(stage.layout.home_patch)
         problems.append(lenient(problem, shared and is_home and problem.rule == "unknown-id"))
-    if unseen:
+    if unseen and not release:
         from dshplay.host.checks.core import check_core_ids
 
         problems += check_core_ids(tree, places, unseen)
     for row in tree.rows():
         with collected(problems):
-            problems += _plugin(stage, row, places)
-    for name in profile.dependencies().keys() - set(listed):
+            problems += () if packages.package_of(str(row.name)) in awaited else _plugin(stage, row, places)
+    for name in profile.dependencies().keys() - {*listed, *awaited}:
         if not profile.package_directory(name):
             problems.append(
                 Problem(

@@ -79,7 +79,7 @@ def _row(document: Document, row: Node) -> Iterator[Problem]:
 def _values(document: Document, node: Node, name: str) -> Iterator[Problem]:
     if node.kind == "alias":
         return
-    if node.kind == "scalar":
+    if node.kind == "scalar" or isinstance(node.value, Js):
         if found := _scalar(node, name):
             yield Problem(found[1], found[2], document.position(node), found[0])
         return
@@ -97,7 +97,7 @@ def _values(document: Document, node: Node, name: str) -> Iterator[Problem]:
 def _scalar(node: Node, name: str) -> tuple[str, str, str] | None:
     value, text = node.value, node.text
     if isinstance(value, Js):
-        if not _is_whole(text):
+        if not _is_whole(value.source):
             return "misparsed-js", "this `!!js` expression is cut short", "put the whole expression in quotes"
     elif isinstance(value, str):
         if is_literal_secret(name, value):

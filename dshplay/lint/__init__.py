@@ -1,0 +1,1 @@
+"""Checking, rendering and capturing, without changing a host."""

@@ -1,0 +1,64 @@
+"""Config values against the schemas that the plugins themselves declare."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from dshplay.errors import Position, Problem
+from dshplay.harness.syntax.values import JS_KEY, to_json_form
+from dshplay.host.checks.tree import is_enabled
+from dshplay.host.trial import Trial
+
+
+def check_configs(trial: Trial) -> Iterator[Problem]:
+    from jsonschema import Draft202012Validator
+
+    with trial.copy() as copy:
+        printed = trial.run(copy, "--dump-config-schema").stdout  # it exits with 1 even for the stock profile
+    try:
+        schema = json.loads(printed)
+    except ValueError:
+        message = f"config values were not checked: the harness {trial.stage.release.version} gave no schema"
+        yield Problem(message, "", Position(str(trial.stage.layout.manifest)), "unchecked")
+        return
+    for entry in schema["x-cordis"]["entries"]:
+        row = trial.tree.find(entry.get("id"))
+        if row is None or entry["status"] != "schema" or entry["name"] != row.name or not is_enabled(row):
+            continue
+        if not any(layer.path and "config" in each for layer, each in row.history()):
+            continue
+        config = json.loads(json.dumps(row.values["config"], default=to_json_form))
+        validator = Draft202012Validator({"$ref": entry["configRef"], "$defs": schema["$defs"]})
+        for error in (
+            cause for top in validator.iter_errors({} if config is None else config) for cause in _causes(top)
+        ):
+            key = ".".join(map(str, ["config", *error.absolute_path]))
+            # The value itself may be a secret.
+            wanted = (
+                error.message
+                if error.validator == "required"
+                else f"it must fit {error.validator}: {json.dumps(error.validator_value)[:200]}"
+            )
+            place = trial.place_of(row.id, "config", *error.absolute_path)
+            yield Problem(f"{key} of the row '{row.id}': {wanted}", "correct the value", place, "bad-config")
+
+
+def _causes(error: Any) -> Iterator[Any]:
+    """Every value may also be a `!!js`; that alternative explains nothing."""
+    branches: dict[int, list[Any]] = {}
+    for each in error.context or ():
+        branches.setdefault(each.relative_schema_path[0], []).append(each)
+    real = [
+        errors
+        for errors in branches.values()
+        if not any(
+            JS_KEY in json.dumps(each.schema.get("required", "")) for each in errors if isinstance(each.schema, dict)
+        )
+    ]
+    if not real:
+        yield error
+        return
+    for each in max(real, key=lambda errors: max(len(each.absolute_path) for each in errors)):
+        yield from _causes(each)

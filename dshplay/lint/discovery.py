@@ -1,0 +1,112 @@
+"""What kind of thing a path is, and what a repository holds."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from dshplay.errors import Problem
+from dshplay.harness import packages
+from dshplay.harness.layout import MANIFEST, PATCH
+from dshplay.harness.syntax.source import Source, read_limited
+
+Kind = Literal["playbook", "tasks", "inventory", "variables", "patch", "bundle", "profile", "home", "unknown"]
+_SKIPPED = ("node_modules", "__pycache__", "site-packages")
+_YAML = (".yml", ".yaml")
+_PLAY = r"""(?im)^ ?[-\[ ][-\[{ ]{0,3}["']?(?:hosts|tasks|(?:ansible\.builtin\.)?import_playbook)["']?\s*:"""
+_ROW = r"""(?m)(?:^ {0,2}-\s+\{?\s*|^\s*\[\s*\{\s*)["']?(?:id|insert)["']?\s*:"""
+
+
+class Subject(NamedTuple):
+    """`named` is false for what was found by walking a directory."""
+
+    kind: Kind
+    path: Path
+    named: bool = True
+
+
+def _text(path: Path) -> str:
+    """Enough to tell the kind, even of a file that is in the wrong encoding."""
+    return read_limited(path)[:200_000].replace(b"\0", b"").decode(errors="ignore").replace("\r", "\n").lstrip("\ufeff")
+
+
+def _package_kind(directory: Path) -> Kind | None:
+    manifest = directory / MANIFEST
+    if not manifest.is_file():
+        return None
+    with suppress(Problem):
+        declared = packages.section(packages.parse_manifest(Source(str(manifest), read_limited(manifest))), "dsh")
+        if "profile" in declared or "bundle" in declared:
+            return "profile" if "profile" in declared else "bundle"
+        return "profile" if directory.absolute().parent.name == "profiles" else None
+    is_profile = directory.absolute().parent.name == "profiles" or '"profile"' in _text(manifest)
+    return "profile" if is_profile else "bundle" if (directory / PATCH).exists() else None
+
+
+def _is_home(directory: Path) -> bool:
+    return any(_package_kind(each) == "profile" for each in directory.glob("profiles/*/"))
+
+
+def _file_kind(path: Path, named: bool) -> Kind:
+    name = path.name.lower()
+    if name.endswith((".patch.yml", ".patch.yaml")):
+        return "patch"
+    text = _text(path)
+    if {"group_vars", "host_vars"} & set(path.parts[-3:-1]):
+        return "variables" if named else "unknown"
+    is_list = re.match(r"(?:\s|#.*|---|%.*)*[-\[]", text)
+    ours = named or re.search(
+        r"\bdsh_(?!home|bin|accept)\w+:\s*(?:\{|\n|\"\{\{)|import_(?:tasks|playbook):(?s:.*)dsh_", text
+    )
+    if not is_list and re.search(r"""(?im)^[\s{]*["']?all["']?\s*:|^\s+(?:hosts|children)\s*:""", text):
+        return "inventory" if named or re.search(r"(?m)^all:\s+(?:hosts|children|vars):", text) else "unknown"
+    if re.search(_ROW, text):
+        is_patch = not name.endswith("cordis.yml") and re.search(r"""\b(?:insert|config|disabled)["']?\s*:""", text)
+        return "patch" if named or is_patch else "unknown"
+    if re.search(_PLAY, text):
+        return "playbook" if ours else "unknown"
+    if is_list and re.search(r"\b(?:dsh_\w+|import_tasks|command|copy|template|debug|assert|file):", text):
+        return "tasks" if named else "unknown"
+    if re.match(r"(?:\s|[#;].*)*\[[\w:-]+\]\s", text) or name.endswith(".ini"):
+        return "inventory" if named else "unknown"
+    if not named or (not name.endswith((*_YAML, ".json")) and not is_list):
+        return "unknown"
+    return (
+        "variables"
+        if not is_list and re.search(r"(?m)^(?!id:|insert:|config:)\w+:", text) and "patch" not in name
+        else "patch"
+    )
+
+
+def subjects(path: Path) -> Iterator[Subject]:
+    if path.is_dir():
+        yield from (each for each in _walk(path, True) if each.kind != "unknown")
+    elif path.name in (MANIFEST, PATCH) and (kind := _package_kind(path.parent)):
+        yield Subject(kind, path.parent)
+    elif path.name == PATCH and _is_home(path.parent):
+        yield Subject("home", path.parent)
+    else:
+        yield Subject("unknown" if path.name == MANIFEST else _file_kind(path, True), path)
+
+
+def _walk(directory: Path, named: bool) -> Iterator[Subject]:
+    kind = _package_kind(directory) or ("home" if _is_home(directory) else None)
+    if kind:
+        yield Subject(kind, directory, named)
+    if kind == "profile" or (kind == "home" and (directory / "storages").exists()):
+        return  # a home that has been booted holds sessions, and other people's files
+    for entry in sorted(os.scandir(directory), key=lambda entry: entry.name):
+        path = directory / entry.name
+        if entry.name.startswith(".") and entry.name != ".dsh":
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            if entry.name not in _SKIPPED and not (kind == "home" and entry.name == "profiles"):
+                yield from _walk(path, False)
+            continue
+        is_own_patch = kind and entry.name == PATCH
+        if entry.name.lower().endswith(_YAML) and entry.is_file() and not is_own_patch:
+            yield Subject(_file_kind(path, False), path, False)

@@ -1,0 +1,119 @@
+"""What a playbook would make of a host that has no home yet. No real home is read or written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from dshplay.errors import Problem, collected
+from dshplay.harness.rulebook import RULES, lenient
+from dshplay.host import guard
+from dshplay.host.module import Result
+from dshplay.host.plan import Event, Plan, Task
+from dshplay.host.play import Play
+from dshplay.host.stage import Stage
+from dshplay.playbook.project import Rollout
+
+_WRITERS = ("file", "copy", "template")
+# What says nothing of the playbook: only the real host, or a network, could answer.
+_NEEDS_THE_HOST = ("no-harness", "unavailable")
+
+
+def plans_by_host(rollouts: list[Rollout]) -> dict[str, list[Plan]]:
+    plans: dict[str, list[Plan]] = {}
+    for rollout in rollouts:
+        for target, plan in (pair for batch in rollout.batches for pair in batch):
+            plans.setdefault(target.name, []).append(plan)
+    return plans
+
+
+class _Rehearsed(Play):
+    """Goes on after a failure, and keeps it."""
+
+    problems: list[Problem]
+    blind = False
+
+    def failure(self, task: Task, problem: Problem) -> tuple[Result, Event]:
+        outcome = super().failure(task, problem)
+        if problem.rule in _NEEDS_THE_HOST:
+            if not self.blind:
+                message = f"rows and bundles were not checked from here on: {problem.message}"
+                self.problems.append(Problem(message, problem.fix, task.position, "unchecked"))
+            self.blind = True
+        elif task.module.name not in _WRITERS:  # they depend on the rest of the host
+            if problem.position and not Path(problem.position.file).exists():
+                problem.message, problem.position = (
+                    f"{Path(problem.position.file).name}: {problem.message}",
+                    task.position,
+                )
+            problem.rule = problem.rule if problem.rule in RULES else "task-failed"
+            self.problems.append(lenient(problem, self.blind))
+        return outcome
+
+    def commit(self) -> None:
+        with collected(self.problems):
+            guard.settle(self.stage)
+
+
+class Rehearsal:
+    def __init__(
+        self, plans: list[Plan], cleanup: ExitStack, dsh_bin: Path | None, progress: Callable[[str], None]
+    ) -> None:
+        self.problems: list[Problem] = []
+        self.stages: dict[Path, Stage] = {}
+        previous = None
+        for plan in plans:
+            play = _Rehearsed(_harmless(plan, dsh_bin), lambda _: None, cleanup, previous)
+            play.problems, play.blind = [], bool(previous and previous.blind)
+            stage = play.stage
+            stage.progress, stage.rehearsal = progress, True
+            stage.assume_missing(stage.layout.home)
+            play.run()
+            self.problems += self._placed(play, plan)
+            previous = play
+            self.stages[stage.layout.profile] = stage
+            for each in self.stages.values():
+                if each is not stage:
+                    each.rewind(0)
+                    each.continue_from(stage)
+
+    def _placed(self, play: _Rehearsed, plan: Plan) -> Iterator[Problem]:
+        """A finding in a file that does not exist belongs to the task that would write it."""
+        for problem in play.problems:
+            lenient(problem, play.blind and problem.rule in ("unknown-id", "missing-bundle", "missing-package"))
+            yield at_task(problem, plan, play.stage)
+
+
+def at_task(problem: Problem, plan: Plan, stage: Stage) -> Problem:
+    if problem.position and Path(problem.position.file).is_relative_to(stage.layout.home) and plan.tasks:
+
+        def is_named(task: Task) -> bool:
+            return any(
+                f"'{call.args[key]}'" in problem.message
+                for call in task.calls
+                for key in ("id", "name")
+                if key in call.args
+            )
+
+        problem.position = next(filter(is_named, reversed(plan.tasks)), plan.tasks[0]).position
+    return problem
+
+
+def _harmless(plan: Plan, dsh_bin: Path | None) -> Plan:
+    def shapes_the_home(task: Task) -> bool:
+        return task.module.source is None and (task.module.name.startswith("dsh_") or task.module.name in _WRITERS)
+
+    def rehearsed(task: Task) -> Task:
+        calls = (
+            task.calls
+            if shapes_the_home(task) and not task.become_user
+            else [call._replace(skipped=True) for call in task.calls]
+        )
+        return task._replace(calls=calls, ignore_errors=True, failed_when=[], changed_when=[])
+
+    pins_runtime = any(task.module.name == "dsh_runtime" for task in plan.tasks)
+    harness = None if pins_runtime else str(dsh_bin.absolute()) if dsh_bin else plan.dsh_bin
+    return plan._replace(
+        tasks=[*map(rehearsed, plan.tasks)], handlers=[*map(rehearsed, plan.handlers)], check=True, dsh_bin=harness
+    )
