@@ -1,3 +1,4 @@
+import re
 from typing import Literal
 
 from dshplay.api import BadArgument, Module, Secret, Stage, arg, dotenv
@@ -31,7 +32,8 @@ class DshEnv(Module):
         source = host.source(path, private=True)
         if source is None and value is None:
             return
-        text = dotenv.with_value(source.text if source else "", self.name, value, source.newline if source else "\n")
+        text = re.sub(r"\r(?!\n)", "\n", source.text) if source else ""  # Node does not end a line at a bare CR
+        text = dotenv.with_value(text, self.name, value, "\r\n" if "\r\n" in text else "\n")
         host.mkdir(path.parent, 0o700, shown=False)
         # Without a byte-order mark, which Node would take for part of the first name.
         if host.write(path, text.encode(errors="surrogateescape"), host.stat(path).mode & 0o700 or 0o600):

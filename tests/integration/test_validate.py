@@ -48,6 +48,7 @@ LONE_ERRORS = [
     ("- id: a\n  config: {x: 中文}\n".encode("gbk"), "encoding", 2, None),
     (b"- id: a\n  id: b\n", "duplicate-key", 2, None),
     (b"- id: a\n\tdisabled: true\n", "tab-indent", 2, None),
+    ("- id:\xa0a\n".encode(), "yaml-syntax", 1, None),
     (b"- id: a\n disabled: true\n", "yaml-syntax", 2, None),
     (b"- insert: [{id: a, name: @x/y}]\n", "unquoted-at", 1, b"- insert: [{id: a, name: '@x/y'}]\n"),
     (b'- id: a\n  config: "C:\\Users\\me"\n', "bad-escape", 2, b"- id: a\n  config: 'C:\\Users\\me'\n"),

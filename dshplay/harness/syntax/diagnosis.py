@@ -10,9 +10,12 @@ from dshplay.harness.syntax.source import Source
 
 ROWS_AFTER_EMPTY_LIST = r"(?m)^[ \t]*\[\][ \t]*(?:#[^\r\n]*)?\r?\n(?=(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*[ \t]*-\s)"
 
+_ODD_SPACE = re.compile(r"(?m)^[ -]*(?:[\w-]+:|-)[\xa0\u3000]")
+
 # Matched against the offending line, in order: pattern, rule, message, fix.
 _MISTAKES = (
     (r"\ufeff", "encoding", "a byte-order mark stands in the middle of the file", "remove it; joining files does this"),
+    (r"^```", "yaml-syntax", "a Markdown fence was pasted into the file", "remove the ``` lines"),
     (r"^ *\t", "tab-indent", "a tab is used for indentation", "indent with spaces"),
     (
         r"^\s*[\xa0\u3000]",
@@ -32,7 +35,17 @@ _MISTAKES = (
 )
 
 
+def odd_space(source: Source, start: int, end: int) -> Problem | None:
+    """After `key:` or `-`, it turns the whole line into one value."""
+    found = _ODD_SPACE.search(source.text, start, end)
+    if not found:
+        return None
+    return Problem("a non-breaking or full-width space stands where YAML needs a plain one", "retype it", source.position(found.end() - 1), "yaml-syntax")
+
+
 def explain(source: Source, error: Any) -> Problem:
+    if odd := odd_space(source, 0, len(source.text)):
+        return odd
     if empty := re.search(ROWS_AFTER_EMPTY_LIST, source.text):
         message = "rows follow `[]`, which has already closed the list"
         return Problem(message, "delete the `[]` line", source.position(empty.start()), "rows-after-empty-list")

@@ -10,6 +10,7 @@ import yaml
 
 from dshplay.errors import Position, Problem
 from dshplay.harness.syntax import events
+from dshplay.harness.syntax.diagnosis import explain, odd_space
 from dshplay.harness.syntax.source import Source
 from dshplay.harness.syntax.values import Js, from_json_form, key_text, type_plain
 
@@ -66,8 +67,6 @@ class Document:
         return self.source.position(node.start if node else 0)
 
     def _parse(self) -> Node | None:
-        from dshplay.harness.syntax.diagnosis import explain
-
         text, self._restore = events.hide_odd_characters(self.text)
         for parser in events.PARSERS:
             self._anchors: dict[str, Node] = {}
@@ -143,6 +142,10 @@ class Document:
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
         if not node.style and event.end_mark.line > event.start_mark.line:
             self._check_continuation(node)
+        if not node.style and not text.isascii() and re.match(r"(?:[\w-]+:|-)[\xa0\u3000]", text):
+            line, _ = self.source.line_span(node.start)
+            if problem := odd_space(self.source, line, node.end):
+                raise problem
         node.text = text
         if node.tag is None:
             node.value = text if node.style else type_plain(text)
