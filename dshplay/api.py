@@ -4,8 +4,8 @@ from dshplay.errors import Problem, did_you_mean
 from dshplay.harness import dotenv, packages
 from dshplay.harness.syntax.merge import ABSENT
 from dshplay.harness.syntax.values import Js
-from dshplay.host import programs, runtime, sources
-from dshplay.host.arguments import Arguments, BadArgument, Duration, Secret, arg
+from dshplay.host import operations, programs, runtime, sources
+from dshplay.host.arguments import Arguments, BadArgument, Duration, Secret, arg, given
 from dshplay.host.expressions import Condition, Expression
 from dshplay.host.installer import Requirement
 from dshplay.host.modes import Mode
@@ -14,6 +14,7 @@ from dshplay.host.placing import Attributes, Placing
 from dshplay.host.plan import Controller
 from dshplay.host.row_edits import Wish
 from dshplay.host.stage import Stage
+from dshplay.keeper.rules import ResumeRules
 
 __all__ = [
     "ABSENT",
@@ -32,6 +33,7 @@ __all__ = [
     "Problem",
     "Requirement",
     "Result",
+    "ResumeRules",
     "Secret",
     "Stage",
     "Upload",
@@ -39,6 +41,8 @@ __all__ = [
     "arg",
     "did_you_mean",
     "dotenv",
+    "given",
+    "operations",
     "packages",
     "programs",
     "runtime",

@@ -29,4 +29,5 @@ class DshRuntime(Module):
             host.profile.ensure()
         for profile in host.profiles():
             profile.repair()
+        host.update_service()
         return {"executable": str(executable)}

@@ -1,34 +1,58 @@
-from pathlib import Path
+import re
 from typing import Literal
 
-from dshplay.api import Module, Stage, arg
+from dshplay.api import BadArgument, Module, Stage, arg, dotenv, given
 
 
 class DshService(Module):
-    """Run the harness."""
+    """Run the harness, with the keeper and the companion that carry its work through restarts.
 
-    state: Literal["started", "stopped", "restarted", "absent"] = arg("What it should be doing.", default="started")
+    A home has one service. A harness that someone started by hand is drained and taken over, and keeps its
+    environment and working directory. Otherwise the service gets, from the run that creates it, only the variables
+    that `.env` cannot hold, such as `PATH` and the proxy settings.
+
+    ```yaml
+    - dsh_service: {port: 3080, env: {DSH_TELEMETRY_DISABLED: "1"}}
+    - dsh_service: {unit: dsh-web.service}
+    ```
+    """
+
+    state: Literal["started", "stopped", "restarted", "absent"] = arg(
+        "`absent` stops it and removes the units and policies; an adopted unit goes on running.", default="started"
+    )
+    enabled: bool | None = arg("Start at boot, under systemd. By default, unless it is stopped.", default=None)
     port: int = arg("The port of its page.", default=3080)
-    env: dict[str, str] = arg("Its environment.", default={})
+    env: dict[str, str] = arg("Environment variables, kept in a private file.", default={})
     workdir: str | None = arg("Its working directory; the user's home by default.", default=None)
     args: list[str] = arg("More arguments for the profile's app.", default=[])
-    manager: Literal["auto", "process"] = arg("What runs it.", default="auto")
+    unit: str | None = arg("Adopt this systemd user unit of your own, and leave its file alone.", default=None)
+    manager: Literal["auto", "systemd", "process"] = arg("`auto` is systemd where the user has it.", default="auto")
+
+    def check(self) -> None:
+        if not 0 <= self.port < 65536:
+            raise BadArgument("port", f"{self.port} is not a port", "use 1 to 65535")
+        for name in self.env:
+            dotenv.check_name(name)
+        if "DSH_HOME" in self.env:
+            raise BadArgument("env", "DSH_HOME is the play's home", "set the variable `dsh_home`")
+        if self.unit is not None:
+            if not re.fullmatch(r"[\w:@\\][\w:.@\\-]*", self.unit):
+                raise BadArgument(
+                    "unit", f"'{self.unit}' is not the name of a unit", "write one such as dsh-web.service"
+                )
+            if own := [
+                name
+                for name in given(self)
+                if name not in ("unit", "state") and (name, self.manager) != ("manager", "systemd")
+            ]:
+                raise BadArgument(
+                    own[0], f"an adopted unit decides `{own[0]}` itself", "change the unit, or leave out `unit`"
+                )
 
     def run(self, host: Stage) -> None:
-        from dshplay.host.service import Service
-
-        spec = {}
-        if self.state != "absent":
-            host.profile.ensure()
-            host.profile.repair()
-            workdir = host.path(self.workdir) if self.workdir else Path.home()
-            spec = {"executable": str(host.release.executable), "profile": host.layout.profile_name, "port": self.port}
-            spec |= {"env": self.env, "workdir": str(workdir), "args": self.args}
-        running = self.state in ("started", "restarted")
-        if (
-            host.write_state(host.layout.service, spec)
-            or running != bool(Service(host.layout).pid())
-            or self.state == "restarted"
-        ):
-            host.requests["running"] = running
-            host.note(f"the harness is to be {self.state}")
+        declared = given(self)
+        if self.unit:
+            declared["unit"] = self.unit.removesuffix(".service") + ".service"
+        if self.workdir:
+            declared["workdir"] = str(host.path(self.workdir))
+        host.define_service(declared)

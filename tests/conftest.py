@@ -2,16 +2,11 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
 from support import CURRENT, OLDER
+from support.live import Live
 from support.site import Site
 
 from dshplay.host import runtime
-
-settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
-settings.load_profile("seeded")
 
 _WORK = Path(__file__).parents[1] / ".work"
 os.environ.setdefault("DSHPLAY_STORE", str(_WORK / "data" / "dshplay"))
@@ -35,3 +30,10 @@ def site(tmp_path, harnesses):
 @pytest.fixture(params=[CURRENT, OLDER])
 def version(request):
     return request.param
+
+
+@pytest.fixture
+def live(site):
+    made = Live(site)
+    yield made
+    made.close()

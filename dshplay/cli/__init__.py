@@ -23,6 +23,10 @@ _COMMANDS = {
     "status": "hosts",
     "url": "hosts",
     "logs": "hosts",
+    "restart": "hosts",
+    "resume": "hosts",
+    "history": "hosts",
+    "rollback": "hosts",
 }
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import click
@@ -56,17 +58,64 @@ def labelled(results: Results, lines: Callable[[dict[str, Any]], Iterable[str]])
     )
 
 
+def _when(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+def _details(status: dict[str, Any]) -> Iterator[str]:
+    for each in status["sessions"]:
+        queued = [f"{each['queued']} queued"] if each["queued"] else []
+        yield f"session {each['session']}: {', '.join([*each['doing'], *queued])}"
+    yield from (f"draining, and waiting for {each}" for each in status.get("waiting_for", ()))
+    yield from (f"session {each}: about to be resumed" for each in status.get("pending", ()))
+    yield from (
+        f"session {each}: held, since {why}; `dshplay resume` delivers it"
+        for each, why in status.get("held", {}).items()
+    )
+    if last := status.get("last_restart"):
+        yield f"last restart: {_when(last['time'])}, for {last['why']}" + (
+            f"; it failed: {last['error']}" if "error" in last else ""
+        )
+    if status.get("crash_loop"):
+        yield "the harness keeps crashing; see `dshplay logs`, then run `dshplay restart`"
+    if status["manager"] and status["pid"] and not status["keeper"]:
+        yield "the keeper is not running; apply the playbook again"
+
+
+def _status(results: Results) -> Iterator[str]:
+    def row(host: str, each: dict[str, Any]) -> list[Any]:
+        goals = sum(bool(session["goal"]) for session in each["sessions"])
+        waiting = len(each.get("pending", ())) + len(each.get("held", ()))
+        return [
+            host,
+            each["state"],
+            each["pid"],
+            each["manager"],
+            len(each["sessions"]),
+            goals,
+            waiting,
+            each["power"]["state"],
+        ]
+
+    yield from table(
+        [
+            ["HOST", "STATE", "PID", "MANAGER", "SESSIONS", "GOALS", "PENDING", "POWER"],
+            *(row(*item) for item in results.items()),
+        ]
+    )
+    yield from labelled(results, _details)
+
+
+def _resumed(result: dict[str, Any]) -> Iterator[str]:
+    yield from (f"warning: {text}" for text in result.get("warnings", ()))
+    yield from (f"{session}: {each['outcome']}: {each['why']}" for session, each in result.get("resumed", {}).items())
+
+
 @click.command()
 @on_hosts
 def status(**where: Any) -> None:
-    """Show what is running."""
-    ask(
-        "status",
-        where,
-        lambda results: table(
-            [["HOST", "STATE", "PID"], *([host, each["state"], each["pid"]] for host, each in results.items())]
-        ),
-    )
+    """Show what is running, what is pending, and the last restart."""
+    ask("status", where, _status)
 
 
 @click.command()
@@ -82,5 +131,91 @@ def url(**where: Any) -> None:
     "-n", "--lines", default=100, show_default=True, type=click.IntRange(1), help="How many lines of each log."
 )
 def logs(lines: int, **where: Any) -> None:
-    """Show the logs, without secrets."""
-    ask("logs", where, lambda results: labelled(results, lambda result: result["harness"]), lines=lines)
+    """Show the harness's output and the keeper's decisions, without secrets."""
+
+    def show(result: dict[str, Any]) -> Iterator[str]:
+        for name, tail in result.items():
+            yield from (f"== {name}", *tail)
+
+    ask("logs", where, lambda results: labelled(results, show), lines=lines)
+
+
+_mission = options.combine(
+    click.option("--session", metavar="ID", help="The session that gets the mission."),
+    click.option("--mission", metavar="TEXT", help="What that session is told."),
+)
+
+
+@click.command()
+@on_hosts
+@click.option("--force", is_flag=True, help="Do not wait for running work. It is cut off, and resumed afterwards.")
+@_mission
+def restart(force: bool, session: str | None, mission: str | None, **where: Any) -> None:
+    """Drain the harness, restart it, and resume its work."""
+    session = session or (os.environ.get("DSH_SESSION_ID") if mission else None)
+    if bool(session) != bool(mission):
+        raise click.UsageError("--session and --mission go together")
+
+    def show(result: dict[str, Any]) -> Iterator[str]:
+        yield from _resumed(result)
+        yield (
+            "the restart begins once this tool call has ended"
+            if result.get("queued")
+            else f"{result['state']}, as process {result['pid']}"
+        )
+
+    ask("restart", where, lambda results: labelled(results, show), force=force, session=session, mission=mission)
+
+
+@click.command()
+@on_hosts
+@_mission
+def resume(session: str | None, mission: str | None, **where: Any) -> None:
+    """Deliver work that was held back, or continue one session."""
+    if mission and not session:
+        raise click.UsageError("--mission needs --session")
+    ask(
+        "resume",
+        where,
+        lambda results: labelled(results, lambda result: [*_resumed(result)] or ["nothing is held"]),
+        session=session,
+        mission=mission,
+    )
+
+
+@click.command()
+@on_hosts
+def history(**where: Any) -> None:
+    """List the changes that can be rolled back."""
+
+    def show(result: dict[str, Any]) -> list[str]:
+        def row(each: dict[str, Any]) -> list[Any]:
+            names = [
+                os.path.basename(path) for path in each["paths"] if ".dshplay" not in path or path.endswith("y.json")
+            ]
+            return [
+                each["id"],
+                _when(each["time"]),
+                each["playbook"],
+                each["play"],
+                ", ".join(names[:4]) + ", ..." * (len(names) > 4),
+            ]
+
+        return table([["ID", "TIME", "PLAYBOOK", "PLAY", "CHANGED"], *map(row, result["history"])])
+
+    ask("history", where, lambda results: labelled(results, show))
+
+
+@click.command()
+@click.argument("to", required=False, type=click.IntRange(0))
+@on_hosts
+def rollback(to: int | None, **where: Any) -> None:
+    """Undo the last change, or every change after number TO. Later edits by others are kept."""
+    ask(
+        "rollback",
+        where,
+        lambda results: labelled(
+            results, lambda result: [*_resumed(result), f"undid {', '.join(map(str, result['undone']))}"]
+        ),
+        to=to,
+    )

@@ -15,6 +15,8 @@ class Defects(NamedTuple):
     extract: dict[str, str]
     # Packages that cannot load and are not needed: a plugin that does nothing takes their place.
     silence: tuple[str, ...] = ()
+    # Rows that fail in the stock profile, and that nothing here can mend.
+    failing_rows: tuple[str, ...] = ()
 
 
 DEFECTS = {
@@ -26,6 +28,7 @@ DEFECTS = {
             # Its worker cannot start from inside the executable, so older sessions do not open.
             f"{_DSH}-session-persistence-jsonl": _DSH,
         },
+        failing_rows=("office-to-pdf",),
     ),
     "0.1.5-rc.1": Defects(
         # The presets cannot be listed from inside the executable, so no session can be created.

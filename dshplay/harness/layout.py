@@ -12,6 +12,7 @@ MANIFEST = "package.json"
 WORKSPACE = "pnpm-workspace.yaml"
 LOCKFILE = "pnpm-lock.yaml"
 OURS = ".dshplay"
+COMPANION_ROW = "dshplay"
 
 
 def default_home() -> Path:
@@ -35,6 +36,7 @@ class Layout:
         self.credentials = home / ".credentials.yaml"
         self.state = home / OURS
         self.service = self.state / "service.json"
+        self.log = self.state / "harness.log"
         self.policy = self.state / "policy.json"
         self.profile = home / "profiles" / profile_name
         self.patch = self.profile / PATCH

@@ -141,6 +141,20 @@ def convert_argument(cls: type, name: str, value: Any) -> Any:
         raise BadArgument(name, f"{name}: {problem.message}", problem.fix) from None
 
 
+def given(instance: Any) -> dict[str, Any]:
+    """The arguments that differ from their defaults, as plain data from which `build` makes the same again."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Arguments):
+            return given(value)
+        return [plain(item) for item in value] if isinstance(value, list) else value
+
+    values = {name: getattr(instance, name) for name in parameters(instance.__class__)}
+    return {
+        name: plain(value) for name, value in values.items() if value != parameters(instance.__class__)[name].default
+    }
+
+
 def duration_text(seconds: float) -> str:
     unit = next((unit for unit in "hm" if seconds and not seconds % _SECONDS[unit]), "s")
     return f"{seconds / _SECONDS[unit]:g}{unit}"

@@ -84,6 +84,14 @@ def read_optional(path: Path) -> bytes | None:
         return None
 
 
+def tail(path: Path, lines: int) -> list[str]:
+    from collections import deque
+
+    with suppress(FileNotFoundError), path.open(encoding="utf-8", errors="replace") as file:
+        return [line.rstrip("\n") for line in deque(file, lines)]
+    return []
+
+
 def read_state(path: Path) -> dict[str, Any]:
     return decode_state(path, read_optional(path))
 

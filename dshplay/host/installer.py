@@ -66,6 +66,17 @@ class Installer:
             self._refreshed.discard(wanted.name)
             self.stage.note(f"install {wanted.name}" if wanted.spec else f"uninstall {wanted.name}")
 
+    def complete(self) -> None:
+        """Install what the manifest names and node_modules lacks."""
+        profile = self.stage.profile
+        missing = [
+            Requirement(name, spec, tuple(self.allowed_builds(name)))
+            for name, spec in profile.dependencies().items()
+            if not profile.package_directory(name)
+        ]
+        if missing:
+            self._install(missing)
+
     def upcoming(self) -> Iterator[Requirement]:
         """What the tasks below will require. A module takes part by having a `requirement` method."""
         for task in self.stage.upcoming():

@@ -150,13 +150,18 @@ class Journal:
         return False if clashes else merged
 
     def discard(self) -> None:
-        (self.directory / _RECORD).unlink(missing_ok=True)
-        disk.remove_tree(self.directory)
+        if self.directory.exists():
+            # In one step, so that no half of it is ever taken for a change to undo.
+            doomed = self.directory.with_name("discarded")
+            disk.remove_tree(doomed)
+            disk.remove_tree(self.directory.rename(doomed))
 
     def archive(self, layout: Layout) -> None:
         earlier = history(layout)
         number = int(earlier[-1].directory.name) + 1 if earlier else 1
         disk.make_private_directory(layout.state / "history")
+        self.record.pop("previous", None)
+        self.save()
         self.directory = self.directory.rename(layout.state / "history" / str(number))
         for change in self.changes:
             if os.path.isabs(change.get("aside", "")):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import hashlib
+import itertools
 import os
 import re
 import time
@@ -61,6 +62,17 @@ def harness_lock(guarded: Path) -> Iterator[None]:
         lock.unlink(missing_ok=True)
 
 
+def is_held(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
+
 class Lock:
     """Held until it is released or its process ends, however that happens."""
 
@@ -92,11 +104,12 @@ class Lock:
         return True
 
     def acquire(self, timeout: float, waiting: Callable[[], None]) -> None:
-        if self.try_acquire():
-            return
-        waiting()
         deadline = time.monotonic() + timeout
-        while not self.try_acquire():
+        for attempt in itertools.count():
+            if self.try_acquire():
+                return
+            if attempt == 5:  # not for the instant in which someone only looks
+                waiting()
             if time.monotonic() > deadline:
                 raise Problem(
                     f"another dshplay run has held {self.path} for {timeout:g} s", "let it end, then try again"

@@ -3,27 +3,97 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.host.plan import Emit
-from dshplay.host.service import Service
+from dshplay.host import disk
+from dshplay.host.service import status as service_status
+
+Progress = Callable[[str], None]
+Result = dict[str, Any]
+# A job says what it is doing only when that changes, and a drain can be long.
+_JOB_PATIENCE = 86400
 
 
-def status(layout: Layout, _emit: Emit) -> dict[str, Any]:
-    return Service(layout).status()
+def status(layout: Layout, _progress: Progress) -> Result:
+    return service_status.status(layout)
 
 
-def url(layout: Layout, _emit: Emit) -> dict[str, Any]:
-    address = Service(layout).login_url()
-    if address is None:
-        raise Problem(f"no harness with a web page is online in {layout.home}", "start one with dsh_service")
-    return {"url": address}
+def url(layout: Layout, _progress: Progress) -> Result:
+    return {"url": service_status.login_url(layout)}
 
 
-def logs(layout: Layout, _emit: Emit, lines: int) -> dict[str, Any]:
-    return {"harness": Service(layout).log_tail(lines)}
+def logs(layout: Layout, _progress: Progress, lines: int) -> Result:
+    from dshplay.host.service.definition import manager_for
+    from dshplay.host.stage import Stage
+    from dshplay.secrets import mask_shapes
+
+    stage, spec = Stage(layout), disk.read_state(layout.service)
+    stage.learn_stored_secrets()
+    found = {
+        "harness": manager_for(layout, spec).log_tail(lines) if spec else disk.tail(layout.log, lines),
+        "keeper": disk.tail(layout.state / "keeper.log", lines),
+    }
+    return {name: [mask_shapes(line) for line in stage.secrets.mask(tail)] for name, tail in found.items()}
 
 
-OPERATIONS: dict[str, Callable[..., dict[str, Any]]] = {each.__name__: each for each in (status, url, logs)}
+def ask_keeper(layout: Layout, progress: Progress, call: str, **args: Any) -> Any:
+    from dshplay.host.service.contact import Contact
+
+    spec = disk.read_state(layout.service)
+    if not spec:
+        raise Problem(f"{layout.home} has no service", "add dsh_service to a playbook, and apply it")
+    with closing(Contact(Layout(layout.home, spec["profile"]), progress)) as contact:
+        if service_status.status(layout)["keeper"] is None:
+            contact.ask("await_ready", timeout=2)
+        return contact.ask(call, _JOB_PATIENCE, **args)
+
+
+def restart(layout: Layout, progress: Progress, force: bool, session: str | None, mission: str | None) -> Result:
+    result: Result = ask_keeper(layout, progress, "restart", force=force, session=session, mission=mission, wait=True)
+    return result | {key: service_status.status(layout)[key] for key in ("state", "pid", "boot_id")}
+
+
+def resume(layout: Layout, progress: Progress, session: str | None, mission: str | None) -> Result:
+    resumed = ask_keeper(layout, progress, "resume", session=session, mission=mission)
+    if failed := [f"{name}: {each['why']}" for name, each in resumed.items() if each["outcome"] == "failed"]:
+        raise Problem("\n".join(["some work was not resumed:", *failed]))
+    return {"resumed": resumed}
+
+
+def history(layout: Layout, _progress: Progress) -> Result:
+    from dshplay.host import journal
+
+    def entry(each: journal.Journal) -> Result:
+        about = {key: each.record.get(key) for key in ("time", "play", "playbook")}
+        return {
+            "id": int(each.directory.name),
+            **about,
+            "paths": list(dict.fromkeys(change["path"] for change in each.changes)),
+        }
+
+    return {"history": [*map(entry, journal.history(layout))]}
+
+
+def rollback(layout: Layout, progress: Progress, to: int | None) -> Result:
+    from dshplay.host.rollback import stage_rollback
+    from dshplay.host.service.restarting import command_stage
+    from dshplay.host.transaction import InsideHarness, Transaction
+
+    stage = command_stage(layout, progress)
+    transaction = Transaction(stage, lambda: stage_rollback(stage, min(undone) - 1), play="rollback")
+    with stage.cleanup:
+        transaction.recover()
+        undone = stage_rollback(stage, to)
+        try:
+            transaction.run()
+        except InsideHarness:
+            raise Problem("an agent cannot roll back the harness that it runs in", "run this from a terminal") from None
+    return {"undone": undone, "resumed": transaction.resumed, "warnings": stage.warnings}
+
+
+OPERATIONS: dict[str, Callable[..., Result]] = {
+    each.__name__: each for each in (status, url, logs, restart, resume, history, rollback)
+}

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from dshplay.errors import Problem
-from dshplay.harness import dotenv, packages
 from dshplay.harness.layout import Layout, default_home
 from dshplay.host import arguments, module
 from dshplay.host.expressions import NotKnown, Scope, lookup_key
@@ -17,7 +16,7 @@ from dshplay.host.facts import Facts, user_name
 from dshplay.host.module import Action, Module, Result
 from dshplay.host.plan import Call, Emit, Event, Plan, Task
 from dshplay.host.stage import Stage
-from dshplay.host.transaction import Transaction
+from dshplay.host.transaction import InsideHarness, Transaction
 from dshplay.secrets import mask_shapes
 
 _UNKNOWN = "it depends on a command that check mode does not run"
@@ -81,11 +80,21 @@ class Play:
             self._run_tasks()
         except BaseException as error:
             outcome = {"failed": True, "rolled_back": self._roll_back()}
-            if not isinstance(error, _Stop):
+            if isinstance(error, InsideHarness):
+                outcome = self._hand_over()
+            elif not isinstance(error, _Stop):
                 raise
         finally:
             self.transaction.close()
         return outcome | {"registered": self.registered}
+
+    def _hand_over(self) -> dict[str, bool]:
+        from dshplay.host.service.restarting import hand_over
+
+        hand_over(self.stage.layout, self.plan._replace(home=str(self.stage.layout.home)))
+        text = "an agent runs this, so the keeper applies the play once that tool call has ended; see `dshplay logs`"
+        self.emit({"event": "warning", "text": text})
+        return {"failed": False, "rolled_back": False}
 
     def _run_tasks(self) -> None:
         self._guarded("prepare", self._prepare)
@@ -97,16 +106,13 @@ class Play:
                 self._task(handler, is_handler=True)
         self.commit()
         self._guarded("commit", self.transaction.finish)
+        self._guarded("resume", self.transaction.check_resumed)
 
     def _prepare(self) -> None:
         stage = self.stage
         if not self.plan.check:
             self.transaction.recover()
-        with suppress(Problem, OSError):
-            for value in packages.section(stage.load(stage.layout.credentials, private=True), "refs").values():
-                stage.secrets.add(str(value))
-        with suppress(Problem, OSError):
-            stage.secrets.add_named(dotenv.values((stage.read(stage.layout.env) or b"").decode(errors="replace")))
+        stage.learn_stored_secrets()
 
     def _guarded(self, name: str, step: Any) -> None:
         """A step of the play's own is shown only when it fails."""

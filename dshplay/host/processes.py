@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -33,6 +34,11 @@ def identity(pid: int) -> str | None:
     """Tells a process from a later one with its id. None when it has ended."""
     status = _status(pid)
     return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}/{status[19]}" if status else None
+
+
+def age(pid: int) -> float:
+    status = _status(pid)
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - int(status[19]) / os.sysconf("SC_CLK_TCK") if status else 0
 
 
 def is_alive(pid: int) -> bool:

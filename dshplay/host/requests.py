@@ -24,4 +24,4 @@ def serve(request: Request, emit: Emit) -> dict[str, Any]:
     from dshplay.host.operations import OPERATIONS
 
     layout = Layout.chosen(arguments.pop("home"), arguments.pop("profile"))
-    return OPERATIONS[request.name](layout, emit, **arguments)
+    return OPERATIONS[request.name](layout, lambda text: emit({"event": "progress", "text": text}), **arguments)

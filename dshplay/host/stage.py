@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dshplay.errors import Problem
+from dshplay.harness import dotenv, packages
 from dshplay.harness.layout import Layout
+from dshplay.harness.syntax.writer import inline
 from dshplay.host import disk, processes, programs
 from dshplay.host.files import Files
 from dshplay.host.profile import Profile, UserLayer
@@ -90,7 +92,9 @@ class Stage(Files):
         return programs.which("dsh")
 
     def find_release(self) -> Release | None:
-        pinned = None if self.dsh_bin else self.pinned_runtime().get("executable")
+        pinned = (
+            None if self.dsh_bin else (self.pinned_runtime() or self.read_state(self.layout.service)).get("executable")
+        )
         executable = self.dsh_bin or (Path(pinned) if pinned else self._dsh_on_path)
         if executable and executable not in self._releases:
             self._releases[executable] = Release.of(executable, self.progress)
@@ -120,6 +124,41 @@ class Stage(Files):
             for name in names
         )
         return [profile for profile in every if profile.exists()]
+
+    def learn_stored_secrets(self) -> None:
+        with suppress(Problem, OSError):
+            self.secrets.add_all(packages.section(self.load(self.layout.credentials, private=True), "refs"))
+        with suppress(Problem, OSError):
+            self.secrets.add_named(dotenv.values((self.read(self.layout.env) or b"").decode(errors="replace")))
+        with suppress(Problem, OSError):
+            self.secrets.add_named([self.read_state(self.layout.service).get(key) for key in ("env", "inherited")])
+
+    # The service. Its code is imported only by the plays that have one.
+
+    def define_service(self, declared: dict[str, Any]) -> None:
+        from dshplay.host.service.definition import define
+
+        define(self, declared)
+
+    def update_service(self) -> None:
+        if self.exists(self.layout.service):
+            from dshplay.host.service.definition import follow_runtime
+
+            follow_runtime(self)
+
+    def request_restart(self, why: str, force: bool = False) -> None:
+        from dshplay.host.service.restarting import stage_restart
+
+        stage_restart(self, why, force)
+
+    def set_policy(self, name: str, settings: dict[str, Any] | None) -> None:
+        """None removes it."""
+        policy = {key: value for key, value in self.read_state(self.layout.policy).items() if key != name}
+        if not self.exists(self.layout.service) and (settings is not None or name == "resume"):
+            rule = "unavailable" if self.rehearsal else ""
+            raise Problem("a policy needs a service to carry it out", "add dsh_service above", rule=rule)
+        if self.write_state(self.layout.policy, policy if settings is None else policy | {name: settings}):
+            self.note(f"{name} policy: {'the defaults' if not settings else inline(settings)}")
 
     @cached_property
     def installer(self) -> Installer:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.host import disk
 from dshplay.host.stage import Stage
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
 OTHER_RUN_WAIT = 1800
 
 
+class InsideHarness(Exception):
+    """This run is an agent's tool call, which a drain would wait for, and a restart would end."""
+
+
 @contextmanager
 def harness_locks(layout: Layout) -> Iterator[None]:
     from dshplay.host.locks import harness_lock
@@ -25,10 +30,16 @@ def harness_locks(layout: Layout) -> Iterator[None]:
         yield
 
 
+def _boot_id(layout: Layout) -> Any:
+    from dshplay.host.service.status import status
+
+    return status(layout)["boot_id"] or "-"
+
+
 class Transaction:
     """`replay` stages the tasks since the last commit again, for when their input has changed meanwhile."""
 
-    def __init__(self, stage: Stage, replay: Callable[[], None], **about: Any) -> None:
+    def __init__(self, stage: Stage, replay: Callable[[], object], **about: Any) -> None:
         self.stage = stage
         self.layout = stage.layout
         self._replay = replay
@@ -36,6 +47,8 @@ class Transaction:
         self._journal: Journal | None = None
         self._lock: Lock | None = None
         self._held = ExitStack()
+        self.resumed: dict[str, dict[str, str]] = {}
+        self.requested_on: str | None = None  # the boot on which a restart was asked for
         self._had_home = self.layout.home.exists()
 
     @property
@@ -65,8 +78,10 @@ class Transaction:
 
     def _refresh(self) -> None:
         if self.stage.is_stale():
+            requests = self.stage.requests
             self.stage.forget()
             self._replay()
+            self.stage.requests = requests
             self._settle()
 
     def _settle(self) -> None:
@@ -82,26 +97,26 @@ class Transaction:
         if stage.check or not (stage.pending() or stage.requests):
             return
         from dshplay.host.journal import Journal, pending_directory
-        from dshplay.host.service import Service
+        from dshplay.host.service.switch import Switch
 
         self._hold()
         self._refresh()
-        self._journal = self._journal or Journal(
-            pending_directory(self.layout), profile=self.layout.profile_name, **self._about
-        )
-        with Service(self.layout, stage.progress).changing(stage, self._journal), harness_locks(self.layout):
+        if self.requested_on and self.requested_on != _boot_id(self.layout):
+            stage.requests.pop("restart", None)  # another run has done that while we waited
+        about = {"profile": self.layout.profile_name, **self._about}
+        self._journal = self._journal or Journal(pending_directory(self.layout), **about)
+        with Switch(stage, self._journal).changing(), harness_locks(self.layout):
             self._refresh()
             self._journal.apply(stage.pending())
+        self.resumed |= self._journal.record.pop("resumed", {})
         stage.forget()
 
     def _undo(self, journal: Journal) -> None:
-        from dshplay.host.service import Service
+        from dshplay.host.service.switch import Switch
 
         layout = Layout(self.layout.home, journal.record.get("profile", self.layout.profile_name))
-        with Service(layout, self.stage.progress).undoing(journal):
-            with harness_locks(layout):
-                left = journal.undo()
-            for path in left:
+        with Switch(self.stage, journal).undoing(), harness_locks(layout):
+            for path in journal.undo():
                 self.stage.warn(f"{path} was not restored, because someone else has changed it since")
         journal.discard()
 
@@ -121,6 +136,24 @@ class Transaction:
             journal.archive(self.layout)
         else:
             journal.discard()
+
+    def check_resumed(self) -> None:
+        """The change stands, since undoing it would only interrupt the other sessions again."""
+        failed = [f"{session}: {each['why']}" for session, each in self.resumed.items() if each["outcome"] == "failed"]
+        if failed:
+            raise Problem("\n".join(["some work was not resumed:", *failed]), "try again with `dshplay resume`")
+
+    def run(self) -> None:
+        """For a command that is one whole change."""
+        try:
+            self.commit()
+            self.finish()
+        except BaseException:
+            self.roll_back()
+            raise
+        finally:
+            self.close()
+        self.check_resumed()
 
     def close(self) -> None:
         self._held.close()

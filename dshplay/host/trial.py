@@ -13,7 +13,8 @@ from typing import Any
 from dshplay import resources
 from dshplay.errors import Position, Problem
 from dshplay.harness.composition import Patch, Tree
-from dshplay.harness.layout import Layout
+from dshplay.harness.defects import DEFECTS
+from dshplay.harness.layout import COMPANION_ROW, Layout
 from dshplay.harness.syntax.values import Js, to_json_form
 from dshplay.host import disk, environment, programs, store
 from dshplay.host.checks.tree import Places
@@ -23,7 +24,6 @@ from dshplay.host.trial_home import TrialHome, without_secrets
 from dshplay.secrets import mask_shapes
 
 BOOT_WAIT = 90
-COMPANION_ROW = "dshplay"
 # Long enough for a plugin that throws from its first timer.
 _SETTLE_MS = 400
 # Rows whose data may be kept outside the home, and the folder that each gets instead.
@@ -40,10 +40,6 @@ def _isolation(tree: Tree) -> Iterator[Patch]:
     if isinstance(config, dict) and isinstance(config.get("port"), int | Js):
         yield {"id": "webserver", "config": config | {"port": 0}}
     yield from ({"id": row_id, "disabled": True} for row_id in (COMPANION_ROW, *_RUNNERS) if tree.find(row_id))
-
-
-def web_arguments(tree: Tree, port: int) -> list[str]:
-    return ["--no-open", "--port", str(port)] if tree.find("web-startup") else []
 
 
 def failure_summary(output: str) -> str:
@@ -80,8 +76,9 @@ class Trial:
                 "name": str(resources.COMPANION / "trial.mjs"),
                 "config": {"out": str(report), "settleMs": _SETTLE_MS},
             }
+            web = ["--no-open", "--port", "0"] if self.tree.find("web-startup") else []
             overlay.write_text(json.dumps([*_isolation(self.tree), {"insert": [probe]}], default=to_json_form))
-            finished = self.run(copy, "--patch", overlay, *web_arguments(self.tree, 0))
+            finished = self.run(copy, "--patch", overlay, *web)
             found = json.loads(report.read_bytes()) if report.exists() and not finished.rc else None
             return found, self.stage.secrets.mask(finished.stderr.replace(str(copy.home), str(self.stage.layout.home)))
 
@@ -140,6 +137,8 @@ class Trial:
 
     def row_problems(self, found: list[dict[str, Any]]) -> list[Problem]:
         unwell = [row for row in found if row["state"] in ("failed", "pending")]
+        defects = DEFECTS.get(self.stage.release.version) if self.stage.release.packaged else None
+        unwell = [row for row in unwell if not (defects and row["id"] in defects.failing_rows)]
         stock = self._stock_failures() if unwell else []
         return [
             Problem(

@@ -10,7 +10,7 @@ from typing import Any
 from dshplay.errors import Problem
 from dshplay.harness import dotenv, packages
 from dshplay.harness.composition import Layer, Patch, Row, is_file_name
-from dshplay.harness.layout import MANIFEST
+from dshplay.harness.layout import COMPANION_ROW, MANIFEST
 from dshplay.harness.rulebook import severity
 from dshplay.harness.syntax import writer
 from dshplay.harness.syntax.merge import ABSENT
@@ -18,7 +18,6 @@ from dshplay.harness.syntax.values import Js, same
 from dshplay.host.checks.home import check_home
 from dshplay.host.profile import USER_LAYERS
 from dshplay.host.stage import Stage
-from dshplay.host.trial import COMPANION_ROW
 from dshplay.secrets import Secrets, is_literal_secret, mask_shapes
 
 _ONE_LINE = 100

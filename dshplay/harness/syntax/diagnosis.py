@@ -40,7 +40,12 @@ def odd_space(source: Source, start: int, end: int) -> Problem | None:
     found = _ODD_SPACE.search(source.text, start, end)
     if not found:
         return None
-    return Problem("a non-breaking or full-width space stands where YAML needs a plain one", "retype it", source.position(found.end() - 1), "yaml-syntax")
+    return Problem(
+        "a non-breaking or full-width space stands where YAML needs a plain one",
+        "retype it",
+        source.position(found.end() - 1),
+        "yaml-syntax",
+    )
 
 
 def explain(source: Source, error: Any) -> Problem:

@@ -63,7 +63,8 @@ def check_conflicts(stage: Stage | None, tree: Tree, places: Places) -> Iterator
         holds = {
             "canary-with-resumer": config.get("canary") is True and resumers,
             "no-target": not re.search(r"[0-9a-f]{8}", str(config.get("targetSessionId")).replace("0" * 8, "")),
-            "no-state-file": stage and "DSH_PHOENIX_STATE_FILE" not in service.get("env", {}),
+            "no-state-file": stage
+            and "DSH_PHOENIX_STATE_FILE" not in service.get("env", {}) | service.get("inherited", {}),
             "not-desktop": stage and stage.layout.profile_name != "desktop",
             "not-windows": stage and sys.platform != "win32",
         }

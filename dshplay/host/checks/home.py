@@ -44,7 +44,9 @@ def _env(stage: Stage) -> Iterator[Problem]:
     if source is None:
         return
     if source.newline == "\r":
-        yield Problem("the lines end in a bare CR, so they are read as one", "save it with LF", source.position(0), "encoding")
+        yield Problem(
+            "the lines end in a bare CR, so they are read as one", "save it with LF", source.position(0), "encoding"
+        )
     for each in dotenv.assignments(source.text):
         place = source.position(each.match.start("name"))
         if source.bom and not each.match.start():

@@ -1,0 +1,68 @@
+// Work in progress, on disk. A session's record is in live/ while the work goes on. When the work is cut off, by the
+// end of the process or by a reload, the record moves to handoffs/, where the keeper finds it.
+import { randomUUID } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+
+const FORMAT = 1;
+
+export class Journal {
+  #entries = new Map();
+
+  constructor(stateDir) {
+    this.live = path.join(stateDir, "work", "live");
+    this.handoffs = path.join(stateDir, "work", "handoffs");
+    for (const dir of [this.live, this.handoffs]) fs.mkdirSync(dir, { recursive: true, mode: 0o700 });
+  }
+
+  /** Hand over what an earlier process left. */
+  adopt() {
+    const own = new Set([...this.#entries.values()].map(({ name }) => name));
+    for (const name of fs.readdirSync(this.live)) if (name.endsWith(".json") && !own.has(name)) this.#handOver(name);
+  }
+
+  #handOver(name) {
+    fs.renameSync(path.join(this.live, name), path.join(this.handoffs, name));
+  }
+
+  get(session) {
+    return this.#entries.get(session)?.record;
+  }
+
+  set(session, record) {
+    const entry = this.#entries.get(session);
+    if (!record) {
+      if (entry) fs.rmSync(path.join(this.live, entry.name), { force: true });
+      return this.#entries.delete(session);
+    }
+    const text = JSON.stringify({ format: FORMAT, ...record });
+    if (text === entry?.text) return;
+    const name = entry?.name ?? `${randomUUID()}.json`;
+    const temporary = path.join(this.live, "next.tmp");
+    // Synchronous, so that a prompt is on disk before it is acknowledged.
+    fs.writeFileSync(temporary, text, { mode: 0o600, flush: true });
+    fs.renameSync(temporary, path.join(this.live, name));
+    this.#entries.set(session, { name, text, record });
+  }
+
+  cut(session) {
+    const entry = this.#entries.get(session);
+    if (!entry) return;
+    this.#entries.delete(session);
+    this.#touch(entry);
+    this.#handOver(entry.name);
+  }
+
+  /** A record's modification time says when its work was last alive. */
+  heartbeat() {
+    for (const entry of this.#entries.values()) this.#touch(entry);
+  }
+
+  #touch({ name }) {
+    fs.utimesSync(path.join(this.live, name), new Date(), new Date());
+  }
+
+  consume(names) {
+    for (const name of names) fs.rmSync(path.join(this.handoffs, path.basename(name)), { force: true });
+  }
+}

@@ -1,0 +1,105 @@
+// The line to the keeper: one JSON object per line, calls in both directions.
+import { spawn } from "node:child_process";
+import fs from "node:fs";
+import net from "node:net";
+import path from "node:path";
+import readline from "node:readline";
+
+const LONGEST_SOCKET_PATH = 100;
+const REVIVE_AFTER_MS = 3000;
+
+export class Link {
+  #socket;
+  #waiting = new Map();
+  #calls = 0;
+  #closed = false;
+  #lonelySince = Date.now();
+
+  constructor(stateDir, { handlers, onUp, onDown }) {
+    Object.assign(this, { stateDir, handlers, onUp, onDown });
+    this.#connect();
+  }
+
+  #connect() {
+    if (this.#closed) return;
+    let address = path.join(this.stateDir, "keeper.sock");
+    let directory;
+    if (Buffer.byteLength(address) > LONGEST_SOCKET_PATH && fs.existsSync(this.stateDir)) {
+      directory = fs.openSync(this.stateDir, "r");
+      address = `/proc/self/fd/${directory}/keeper.sock`;
+    }
+    const socket = net.connect(address).unref();
+    socket.on("error", () => {});
+    socket.on("connect", () => {
+      this.#socket = socket;
+      const lines = readline.createInterface({ input: socket });
+      lines.on("line", (line) => this.#receive(socket, line)).on("error", () => {});
+      this.onUp();
+    });
+    socket.on("close", () => {
+      if (directory !== undefined) fs.closeSync(directory);
+      if (this.#socket === socket) this.#lost();
+      const lonely = Date.now() - this.#lonelySince;
+      if (lonely > REVIVE_AFTER_MS && !this.#closed) this.#revive();
+      setTimeout(() => this.#connect(), lonely < 1000 ? 50 : 250).unref();
+    });
+  }
+
+  #lost() {
+    this.#socket = undefined;
+    this.#lonelySince = Date.now();
+    for (const { reject } of this.#waiting.values()) reject(new Error("dshplay's keeper has gone"));
+    this.#waiting.clear();
+    this.onDown();
+  }
+
+  // Where no service manager watches the keeper, the service's definition says how to start it.
+  #revive() {
+    this.#lonelySince = Date.now();
+    try {
+      const { revive } = JSON.parse(fs.readFileSync(path.join(this.stateDir, "service.json"), "utf8"));
+      if (!revive) return;
+      spawn(revive[0], revive.slice(1), { detached: true, stdio: "ignore", cwd: "/" }).on("error", () => {}).unref();
+    } catch {
+      // There is no service.
+    }
+  }
+
+  async #receive(socket, line) {
+    let message;
+    try {
+      message = JSON.parse(line);
+    } catch {
+      return; // cut short by the keeper's death
+    }
+    const { id, call, args, result, error } = message;
+    if (call === undefined) {
+      const waiter = this.#waiting.get(id);
+      this.#waiting.delete(id);
+      return error === undefined ? waiter?.resolve(result) : waiter?.reject(Object.assign(new Error(error), { refused: true }));
+    }
+    let answer;
+    try {
+      answer = JSON.stringify({ id, result: (await this.handlers[call](args)) ?? null });
+    } catch (failure) {
+      answer = JSON.stringify({ id, error: String(failure?.message ?? failure) });
+    }
+    socket.write(`${answer}\n`);
+  }
+
+  tell(call, args) {
+    this.#socket?.write(`${JSON.stringify({ call, args })}\n`);
+  }
+
+  ask(call, args = {}) {
+    if (!this.#socket) return Promise.reject(new Error("dshplay's keeper is not running"));
+    const id = ++this.#calls;
+    this.#socket.write(`${JSON.stringify({ id, call, args })}\n`);
+    return new Promise((resolve, reject) => this.#waiting.set(id, { resolve, reject }));
+  }
+
+  close() {
+    this.#closed = true;
+    this.#socket?.destroy();
+  }
+}

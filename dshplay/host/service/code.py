@@ -1,0 +1,50 @@
+"""Lasting copies of the keeper and the companion, so that neither depends on the installation that started it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import sys
+from pathlib import Path
+
+from dshplay import resources
+from dshplay.harness.composition import Patch
+from dshplay.harness.layout import COMPANION_ROW, Layout
+from dshplay.host import store
+
+
+def _keep(name: str, files: dict[str, bytes]) -> Path:
+    def build(directory: Path) -> None:
+        for file, content in files.items():
+            (directory / file).parent.mkdir(parents=True, exist_ok=True)
+            (directory / file).write_bytes(content)
+
+    return store.provide(name, build)
+
+
+def keeper_command(layout: Layout) -> list[str]:
+    root = resources.PACKAGE.parent
+    if root.parent.name != "code":  # otherwise we are such a copy
+        from dshplay.host import payload
+
+        root = _keep(f"code/{payload.digest()}", payload.contents())
+    return [
+        os.path.realpath(sys.executable),
+        "-I",
+        "-S",
+        str(root / "dshplay" / "keeper" / "__main__.py"),
+        str(layout.home),
+    ]
+
+
+def companion_row(layout: Layout) -> Patch:
+    files = {path.name: path.read_bytes() for path in sorted(resources.COMPANION.iterdir()) if path.is_file()}
+    directory = _keep(f"companion/{hashlib.sha256(repr(files).encode()).hexdigest()[:20]}", files)
+    config = {"stateDir": str(layout.state), "profile": layout.profile_name}
+    return {"id": COMPANION_ROW, "name": str(directory / "index.mjs"), "config": config}
+
+
+def overlay(layout: Layout) -> bytes:
+    """For `--patch`, which keeps the companion out of the user's files and out of reach of their mistakes."""
+    return json.dumps([{"insert": [companion_row(layout)]}], indent=1).encode()

@@ -1,0 +1,83 @@
+"""What a staged change means for a harness that is running."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+
+from dshplay.errors import Problem
+from dshplay.harness.composition import Patch, Tree
+from dshplay.harness.layout import COMPANION_ROW
+from dshplay.harness.syntax.values import same
+from dshplay.host.service import systemd
+from dshplay.host.stage import Stage
+
+# Seen to reload without disturbing agents. Other rows can dispose every agent, as `system-prompt` does.
+_SAFE_TO_RELOAD = frozenset({"session-log-deepseek"})
+_LAUNCH = ("argv", "env", "inherited", "workdir", "manager", "unit")
+
+
+class Impact(NamedTuple):
+    """`rows` are those that differ, None for one that goes. `restart` is why a reload will not do."""
+
+    rows: dict[Any, Patch | None]
+    restart: str | None
+    packages: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.rows or self.restart)
+
+
+def _flat(tree: Tree) -> dict[Any, Patch]:
+    rows = (row for row in tree.rows() if row.id != COMPANION_ROW)
+    return {
+        row.id if isinstance(row.id, str) else repr(row.values): row.values | ({"config": []} if row.children else {})
+        for row in rows
+    }
+
+
+def assess(staged: Stage, untouched: Stage) -> Impact:
+    layout = staged.layout
+    paths = [write.path for write in staged.pending()]
+    profile, home = staged.resolve(layout.profile), staged.resolve(layout.home)
+    patches = {staged.resolve(layout.patch), staged.resolve(layout.home_patch)}
+    records = (profile / ".dshplay" / "restated.json", profile / ".dshplay", profile / ".npmrc")
+    before, after = untouched.read_state(layout.service), staged.read_state(layout.service)
+    code = [path for path in paths if path.is_relative_to(profile) and path not in (*patches, *records)]
+    code += [path for path in paths if path.is_relative_to(home / ".dshplay" / "plugins")]
+    units = (systemd.unit_directory() / str(after.get("unit")), layout.state / "harness.env")
+    reasons = {
+        "its packages or plugins change": code,
+        ".env changes": staged.resolve(layout.env) in paths,
+        "its service changes": (
+            before and after and not after["adopted"] and any(before[key] != after[key] for key in _LAUNCH)
+        )
+        or any(staged.resolve(unit) in paths for unit in units),
+    }
+    restart = next((reason for reason, holds in reasons.items() if holds), None)
+    if not restart and not paths:
+        return Impact({}, None)
+    if not (staged.find_release() and staged.profile.exists()):
+        return Impact({}, restart or ("a patch file changes" if patches & {*paths} else None), bool(code))
+    tree = staged.profile.tree()
+    try:
+        old = _flat(untouched.profile.tree()) if untouched.profile.exists() else {}
+    except Problem:
+        old, restart = {}, restart or "its files could not be read before"
+    new = _flat(tree)
+    rows = {row_id: new.get(row_id) for row_id in old | new if not same(old.get(row_id), new.get(row_id))}
+    scripts = {path.as_uri() for path in paths} & {
+        row.get("name") for row in new.values() if isinstance(row.get("name"), str)
+    }
+    unsafe = [row_id for row_id in rows if row_id in old and row_id not in _SAFE_TO_RELOAD]
+    if unsafe or scripts:
+        restart = restart or (
+            f"the row '{unsafe[0]}' is not known to reload safely" if unsafe else "a plugin's script changes"
+        )
+    return Impact(rows, restart, bool(code or scripts))
+
+
+def profile_of(arguments: list[str]) -> str:
+    """The profile that a harness was started with."""
+    found = re.search(r"--profile[=\0]([^\0]+)", "\0".join(arguments))
+    return found[1] if found else arguments[0] if not arguments[0].startswith("-") else "web"

@@ -1,0 +1,96 @@
+"""The harness as a detached process of its user. The keeper brings it back when it ends."""
+
+from __future__ import annotations
+
+import os
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from dshplay.errors import Problem
+from dshplay.harness.layout import Layout
+from dshplay.host import disk, environment, processes
+
+Spec = dict[str, Any]
+STOP_WAIT = 15  # the harness gives itself five seconds
+_LOG_BYTES = 5 << 20
+
+
+def environment_of(layout: Layout, spec: Spec) -> dict[str, str]:
+    return {**spec["inherited"], **spec["env"], "DSH_HOME": str(layout.home)}
+
+
+def open_log(layout: Layout) -> int:
+    """Makes the log private, since it holds the login token, and keeps it bounded. Returns its size."""
+    with open(layout.log, "ab", opener=lambda name, flags: os.open(name, flags, disk.PRIVATE)) as log:
+        size = log.tell()
+    if size < _LOG_BYTES:
+        return size
+    layout.log.replace(f"{layout.log}.1")
+    return open_log(layout)
+
+
+def detach(argv: list[str], env: dict[str, str], cwd: str, log: Path | None = None) -> int:
+    import subprocess
+
+    try:
+        with open(log or os.devnull, "ab") as output:
+            child = subprocess.Popen(
+                argv, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+            )
+    except OSError as error:
+        raise Problem(
+            f"cannot start {argv[0]}: {error.strerror}: {error.filename}", "check its path and `workdir`"
+        ) from None
+    return child.pid
+
+
+def terminate(pid: int) -> None:
+    """One signal only: a second would make the harness exit before it has written its sessions out."""
+    identity, deadline = processes.identity(pid), time.monotonic() + STOP_WAIT
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGTERM)
+        while identity and processes.identity(pid) == identity:
+            if time.monotonic() > deadline:
+                os.kill(pid, signal.SIGKILL)
+            time.sleep(0.01)
+
+
+class ProcessManager:
+    def __init__(self, layout: Layout, spec: Spec) -> None:
+        self.layout, self.spec = layout, spec
+        self._record = layout.state / "process.json"
+
+    def pid(self) -> int | None:
+        try:
+            started = disk.read_state(self._record)
+        except Problem:
+            return None  # a harness that is still there is found by its home
+        return (
+            int(started["pid"])
+            if started and started["identity"] and processes.identity(started["pid"]) == started["identity"]
+            else None
+        )
+
+    def start(self) -> None:
+        open_log(self.layout)
+        pid = detach(self.spec["argv"], environment_of(self.layout, self.spec), self.spec["workdir"], self.layout.log)
+        disk.write_state(self._record, {"pid": pid, "identity": processes.identity(pid)})
+
+    def stop(self) -> None:
+        if pid := self.pid():
+            terminate(pid)
+
+    def refresh(self) -> None:
+        """After the definition's files have changed."""
+
+    def start_keeper(self) -> None:
+        detach(self.spec["keeper"], self.spec.get("keeper_env") or environment.for_keeper(), "/")
+
+    def stop_keeper(self) -> None:
+        """Being asked to quit is enough."""
+
+    def log_tail(self, lines: int) -> list[str]:
+        return disk.tail(self.layout.log, lines)

@@ -1,0 +1,80 @@
+"""Draining: the gate stays shut for as long as anyone who asked for that still holds it."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from dshplay.errors import Problem
+from dshplay.keeper.drain import blockers
+
+if TYPE_CHECKING:
+    from dshplay.keeper.daemon import Keeper
+
+log = logging.getLogger("keeper")
+_SHOWN = 5
+
+
+class Gatekeeper:
+    def __init__(self, keeper: Keeper) -> None:
+        self.keeper = keeper
+        self.holders: set[object] = set()
+        self.waiting_for: list[str] = []
+        self.hurried = False  # someone has said --force while a restart was under way
+
+    async def drain(
+        self,
+        holder: object,
+        why: str,
+        progress: Callable[[str], None],
+        *,
+        timeout: float | None = None,
+        force: bool = False,
+    ) -> list[str]:
+        """Returns what was still running, if it went on regardless."""
+        keeper, rules = self.keeper, self.keeper.rules
+        deadline = time.monotonic() + (rules.drain_timeout if timeout is None else timeout)
+        log.info("draining, for %s", why)
+        self.holders.add(holder)
+        shown = None
+        try:
+            while keeper.companion:
+                state = await keeper.ask("gate", position="shut")
+                if not blockers(state["sessions"], rules.ignore_jobs):
+                    state = await keeper.ask("gate", position="sealed")
+                self.waiting_for = blockers(state["sessions"], rules.ignore_jobs)
+                text = "; ".join(self.waiting_for[:_SHOWN]) + "; and more" * (len(self.waiting_for) > _SHOWN)
+                if not self.waiting_for:
+                    log.info("drained")
+                    break
+                if time.monotonic() >= deadline or self.hurried:
+                    if not (force or self.hurried) and rules.on_timeout != "force":
+                        fix = "raise `drain_timeout`, list a job under `ignore_jobs`, or use --force"
+                        raise Problem(f"the drain timed out, waiting for {text}", fix)
+                    log.warning("going on without waiting for %s", text)
+                    await keeper.ask("gate", position="sealed")
+                    return self.waiting_for
+                if text != shown and any(not each.startswith("a step") for each in self.waiting_for):
+                    progress(f"waiting for {(shown := text)}")
+                progress("")
+                await keeper.next_change(min(0.5, deadline - time.monotonic()))
+        except Problem as problem:
+            if keeper.companion:
+                log.warning("%s", problem.message)
+                await self.release(holder)
+                raise
+        finally:
+            self.waiting_for = []
+        return []
+
+    async def release(self, holder: object) -> None:
+        if holder in self.holders:
+            self.holders.remove(holder)
+            if not self.holders and self.keeper.companion:
+                log.info("the gate is open")
+                with suppress(Problem):
+                    await self.keeper.ask("gate", position="open")
+            self.keeper.changed()

@@ -1,0 +1,70 @@
+"""Restarts and recoveries run as processes of their own: they outlive their caller, and keep the keeper small."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dshplay.errors import Problem
+
+if TYPE_CHECKING:
+    from dshplay.keeper.daemon import Keeper
+
+log = logging.getLogger("keeper")
+
+
+class Job:
+    def __init__(self, keeper: Keeper, *arguments: str) -> None:
+        self.listeners: list[Callable[[str], None]] = []
+        self._task = keeper.spawn(self._run(keeper, arguments))
+
+    @property
+    def is_running(self) -> bool:
+        return not self._task.done()
+
+    @property
+    def succeeded(self) -> bool:
+        return self._task.done() and not self._task.exception() and "error" not in self._task.result()
+
+    async def outcome(self) -> dict[str, Any]:
+        result: dict[str, Any] = await asyncio.shield(self._task)
+        if "error" in result:
+            raise Problem(result["error"], result.get("fix", ""))
+        return result
+
+    async def _run(self, keeper: Keeper, arguments: tuple[str, ...]) -> dict[str, Any]:
+        argv = [
+            sys.executable,
+            "-I",
+            "-S",
+            str(Path(__file__).with_name("__main__.py")),
+            str(keeper.layout.home),
+            *arguments,
+        ]
+        process = await asyncio.create_subprocess_exec(
+            *argv,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            start_new_session=True,
+            limit=1 << 24,
+        )
+        assert process.stdout
+        result = {"error": f"the {arguments[0]} ended without an answer", "fix": "see `dshplay logs`"}
+        async for line in process.stdout:
+            message = json.loads(line)
+            if "progress" not in message:
+                result = message
+                continue
+            log.info("%s: %s", arguments[0], message["progress"])
+            for listener in self.listeners:
+                listener(message["progress"])
+        await process.wait()
+        if "error" in result:
+            log.error("%s failed: %s", arguments[0], result["error"])
+        keeper.changed()
+        return result
