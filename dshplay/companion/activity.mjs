@@ -59,7 +59,9 @@ export class Activity {
     const jobs = this.ctx.get("jobs");
     // 0.2 takes the session's id, and 0.1 the agent.
     const listed = jobs ? [...jobs.list(this.agent.id), ...jobs.list(this.agent)] : [];
-    const open = listed.filter(({ status }) => status === "running" || status === "stopping");
+    // 0.2 lists a foreground command as a job too.
+    const inForeground = (label) => [...this.tools].some(({ command }) => command === label);
+    const open = listed.filter(({ status, label }) => ["running", "stopping"].includes(status) && !inForeground(label));
     return [...new Map(open.map(({ id, kind, label }) => [id, { kind, label }])).values()];
   }
 

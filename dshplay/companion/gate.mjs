@@ -1,11 +1,13 @@
 // Holds agents at their next model call. By then the prompt is in the log and no request has gone out; any earlier,
 // and a restart would lose the prompt.
 
+const SEAL_OUTLIVES_KEEPER_MS = 5000;
 const SHELL_JOBS = ["bash", "pwsh"];
 
 export class Gate {
   shut = false;
   #waiters = new Set();
+  #opening;
 
   constructor(ctx, work) {
     this.work = work;
@@ -22,10 +24,17 @@ export class Gate {
 
   /** `open`; `shut`, which lets running work finish; or `sealed`, which lets nothing start. */
   set(position) {
+    clearTimeout(this.#opening);
     this.shut = position !== "open";
     this.work.sealed = position === "sealed";
     for (const activity of this.work.activities.values()) this.work.touch(activity);
     this.reconsider();
+  }
+
+  /** Nobody is left to open the gate. If it is sealed, a stop is on its way, and is given a moment to arrive. */
+  abandon() {
+    if (this.work.sealed) this.#opening = setTimeout(() => this.set("open"), SEAL_OUTLIVES_KEEPER_MS).unref();
+    else this.set("open");
   }
 
   reconsider() {

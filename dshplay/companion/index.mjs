@@ -67,8 +67,7 @@ export function apply(ctx, { stateDir, profile }) {
     told = "";
     report();
   };
-  // Nobody is left to open the gate.
-  const link = new Link(stateDir, { handlers, onUp, onDown: () => gate.set("open") });
+  const link = new Link(stateDir, { handlers, onUp, onDown: () => gate.abandon() });
   const setTools = offerTools(ctx, link);
 
   ctx.effect(() => () => {

@@ -1,4 +1,4 @@
-const STATES = ["pending", "loading", "active", "failed"];
+const STATES = ["pending", "loading", "active", "failed", "failed", "loading"];
 
 async function failureOf(entry) {
   try {

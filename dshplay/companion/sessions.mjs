@@ -44,14 +44,14 @@ export async function inspect(ctx, { session, parent, ids = [] }) {
   const events = agent ? agent.session.snapshotEvents() : await storedEvents(ctx, session);
   const logged = new Set(events.filter(({ type }) => type === "user/message").map(({ data }) => data.id));
   const goal = agent && ctx.get("goals")?.get(agent);
-  const ownEvents = events.slice(agent?.session.inheritedEventCount ?? 0);
+  const change = events.slice(agent?.session.inheritedEventCount ?? 0).findLast(({ type }) => type === "goal/change");
   return {
     running: agent?.status === "running",
     cwd: agent?.session.header.cwd,
     logged: ids.filter((id) => logged.has(id)),
     turns: turnsOf(events),
     lastActive: (events.findLast(({ type }) => type === "user/message" || type === "goal/change")?.time ?? 0) / 1000,
-    goal: goal ? { ...goal, objective: undefined, inherited: !ownEvents.some(({ type }) => type === "goal/change") } : null,
+    goal: goal ? { ...goal, objective: undefined, inherited: !change, changedAt: (change?.time ?? 0) / 1000 } : null,
   };
 }
 
@@ -92,7 +92,7 @@ export async function deliver(ctx, work, { session, parent, note, queue, withdra
   activity.strikes = strikes;
   activity.stopped ||= !wake && agent.status !== "running" && queue.length > 0;
   const goal = rearm && service(ctx, "goals").get(agent);
-  if (goal && goal.id === rearm && goal.phase === "active" && goal.activation !== "armed") {
+  if (goal && goal.id === rearm.id && goal.revision === rearm.revision && goal.activation !== "armed") {
     ctx.get("goals").resume(agent, { id: goal.id, revision: goal.revision });
   }
   work.touch(activity);

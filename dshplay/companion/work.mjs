@@ -106,7 +106,7 @@ export class Work {
     };
     this.ctx.on("tools/execute", (exec, next) => {
       if (!exec.agent || exec.parent) return next();
-      const [activity, call] = [this.of(exec.agent), { name: exec.name, callId: exec.callId }];
+      const [activity, call] = [this.of(exec.agent), { name: exec.name, callId: exec.callId, command: exec.arguments?.command }];
       return during(activity, () => activity.tools.add(call), () => activity.tools.delete(call), () => this.#toolCall.run(call, next));
     });
     const asking = (request, next) => {

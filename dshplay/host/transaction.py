@@ -72,6 +72,8 @@ class Transaction:
         self._lock = Lock(self.layout.state / "lock")
         self._lock.acquire(OTHER_RUN_WAIT, lambda: self.stage.progress("waiting for another dshplay run on this home"))
         self._held.callback(self._lock.release)
+        self._switching = Lock(self.layout.state / "switching")
+        self._held.callback(self._switching.release)
         if pending_directory(self.layout).exists():
             self.stage.progress("undoing a change that an earlier run left unfinished")
             self._undo(Journal(pending_directory(self.layout)))
@@ -105,7 +107,7 @@ class Transaction:
             stage.requests.pop("restart", None)  # another run has done that while we waited
         about = {"profile": self.layout.profile_name, **self._about}
         self._journal = self._journal or Journal(pending_directory(self.layout), **about)
-        with Switch(stage, self._journal).changing(), harness_locks(self.layout):
+        with Switch(stage, self._journal, self._switching).changing(), harness_locks(self.layout):
             self._refresh()
             self._journal.apply(stage.pending())
         self.resumed |= self._journal.record.pop("resumed", {})
@@ -115,7 +117,7 @@ class Transaction:
         from dshplay.host.service.switch import Switch
 
         layout = Layout(self.layout.home, journal.record.get("profile", self.layout.profile_name))
-        with Switch(self.stage, journal).undoing(), harness_locks(layout):
+        with Switch(self.stage, journal, self._switching).undoing(), harness_locks(layout):
             for path in journal.undo():
                 self.stage.warn(f"{path} was not restored, because someone else has changed it since")
         journal.discard()

@@ -200,6 +200,7 @@ def run_keeper(home: Path) -> None:
     if not state.is_dir() or not only_one.try_acquire():
         sys.exit(0)
     state.chmod(0o700)
+    (state / "keeper.log").touch(disk.PRIVATE)
     handler = logging.handlers.RotatingFileHandler(
         state / "keeper.log", maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8"
     )

@@ -39,7 +39,7 @@ class Gatekeeper:
         deadline = time.monotonic() + (rules.drain_timeout if timeout is None else timeout)
         log.info("draining, for %s", why)
         self.holders.add(holder)
-        shown = None
+        shown: set[str] = set()
         try:
             while keeper.companion:
                 state = await keeper.ask("gate", position="shut")
@@ -57,8 +57,11 @@ class Gatekeeper:
                     log.warning("going on without waiting for %s", text)
                     await keeper.ask("gate", position="sealed")
                     return self.waiting_for
-                if text != shown and any(not each.startswith("a step") for each in self.waiting_for):
-                    progress(f"waiting for {(shown := text)}")
+                # Only what is new, or a busy host would fill the screen.
+                fresh = [each for each in self.waiting_for if each not in shown and not each.startswith("a step")]
+                shown.update(fresh)
+                for each in fresh:
+                    progress(f"waiting for {each}")
                 progress("")
                 await keeper.next_change(min(0.5, deadline - time.monotonic()))
         except Problem as problem:

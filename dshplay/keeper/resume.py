@@ -11,7 +11,9 @@ from dshplay.keeper.rules import ResumeRules
 
 Handoff = dict[str, Any]
 Facts = dict[str, Any]
+GoalRef = dict[str, Any]
 
+_INSTANT = 1
 _NOTE = "dshplay-continue-"
 _BLANK: Handoff = {
     "parent": None,
@@ -39,7 +41,7 @@ class Decision(NamedTuple):
     queue: list[Any] = []
     withdraw: list[str] = []
     wake: bool = False
-    rearm: str | None = None
+    rearm: GoalRef | None = None
     strikes: int = 0
     held: Handoff | None = None
 
@@ -75,15 +77,13 @@ def is_excluded(rules: ResumeRules, *names: str | None) -> bool:
     return any(fnmatchcase(name, pattern) for name in names if name for pattern in rules.exclude)
 
 
-def can_rearm(facts: Facts) -> bool:
+def rearmable(facts: Facts, cut_at: float | None = None) -> GoalRef | None:
     goal = facts["goal"]
-    return bool(
-        goal
-        and goal["phase"] == "active"
-        and goal["activation"] != "armed"
-        and not goal["inherited"]
-        and goal["roundsStarted"] < goal["maxGoalRounds"]
-    )
+    if not goal or goal["activation"] == "armed" or goal["inherited"] or goal["roundsStarted"] >= goal["maxGoalRounds"]:
+        return None
+    # When a teardown aborts a round, the harness itself pauses the goal, in that same instant.
+    paused_by_cut = goal["phase"] == "paused" and cut_at is not None and abs(goal["changedAt"] - cut_at) < _INSTANT
+    return {"id": goal["id"], "revision": goal["revision"]} if goal["phase"] == "active" or paused_by_cut else None
 
 
 def _stopped_by_person(facts: Facts) -> bool:
@@ -128,7 +128,7 @@ def decide(
     if work["truncated"] and not note and last and not moved_on and rules.continuation:
         note = rules.continuation.message
     wakes = bool(note or (queue and work["active"]))
-    rearm = work["goal"] if can_rearm(facts) and facts["goal"]["id"] == work["goal"] and not stopped else None
+    rearm = rearmable(facts, work["down"]) if (facts["goal"] or {}).get("id") == work["goal"] and not stopped else None
     strikes = work["strikes"] + (not work["drained"])
     if by_hand:
         return keep._replace(why="resumed by hand", note=note or None, wake=wakes, rearm=rearm)
@@ -162,7 +162,7 @@ def decide(
 
 def rearms_on_load(session: str, facts: Facts, rules: ResumeRules, now: float) -> bool:
     too_old = rules.goal_max_age is not None and now - facts["lastActive"] > rules.goal_max_age
-    return can_rearm(facts) and not (
+    return bool(rearmable(facts)) and not (
         too_old or _stopped_by_person(facts) or is_excluded(rules, session, facts.get("cwd"))
     )
 

@@ -69,7 +69,7 @@ class Resumer:
                 # Nothing was recorded, so its log decides.
                 facts = await self._inspect({"session": session, "parent": None, "queue": []})
                 goal = (facts.get("goal") or {}).get("id")
-                record = {"session": session, "active": True, "goal": goal, "down": time.time()}
+                record = {"session": session, "active": True, "goal": goal, "down": 0}
                 chosen = {session: {self.waiting.put("manual", record): record}}
             await self._deliver_all(chosen, by_hand=True)
             return {name: self.outcomes[name] for name in chosen}
@@ -171,7 +171,7 @@ class Resumer:
             work = resume.merged([{"session": session, "down": 0}])
             facts = await self._inspect(work)
             if not facts.get("gone") and resume.rearms_on_load(session, facts, self.keeper.rules, time.time()):
-                await self._send(work, Decision("", rearm=facts["goal"]["id"]), [])
+                await self._send(work, Decision("", rearm=resume.rearmable(facts)), [])
                 self._settle(session, "resumed", "its active goal was re-armed when it was loaded")
 
     async def on_truncated(self, session: str, turn: int, goal: str | None) -> None:

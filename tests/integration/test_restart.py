@@ -54,7 +54,7 @@ def test_work_comes_back_after_someone_s_hot_reload(live, row):
     mix, before = Mix(live.start()), live.status()
     live.site.with_patch(f"- {row}\n")
     live.until(lambda: "has cut its work off" in live.log() and "goal re-armed" in live.log())
-    mix.check(clean=False, resumes=int("system-prompt" in row))
+    mix.check(clean=False, resumes=[int("system-prompt" in row)])
     assert live.status()["boot_id"] == before["boot_id"]
 
 
@@ -69,12 +69,12 @@ def test_a_safe_row_is_reloaded_and_a_credential_needs_nothing(live):
     live.site.write("extra.mjs", "export function apply() {}")
     live.site.playbook(
         live.tasks(
-            "- dsh_row: {id: session-log-deepseek, config: {enabled: false}}\n- dsh_row: {id: extra, plugin: '@deepseek-ai/dsh-session-stats/../x', disabled: true}"
+            "- dsh_row: {id: session-log-deepseek, config: {enabled: false}}\n- dsh_row: {id: extra, plugin: extra.mjs}"
         )
     )
     assert "waiting for the harness to reload" in live.while_draining("apply", "play.yml")
     assert "extra" in live.api.rows() and live.status()["boot_id"] == before["boot_id"]
-    mix.check(clean=True, resumes=0)
+    mix.check(clean=True, resumes=[0])
 
 
 def test_a_hand_started_harness_is_taken_over_without_loss(live, version):
@@ -87,12 +87,7 @@ def test_a_hand_started_harness_is_taken_over_without_loss(live, version):
     assert "bringing the companion" in live.while_draining("apply", "play.yml")
     assert process.wait(5) == 0 and not (live.site.home / "cordis.patch.yml").exists()
     mix.check(clean=True)
-    live.session(
-        "env",
-        bash(
-            "echo $EXPORTED_X$(tr '\\0' '\\n' < /proc/%d/environ | grep -c ^EXPORTED_KEY) > seen" % live.status()["pid"]
-        ),
-    )
+    live.session("env", bash(f"grep -c EXPORTED_KEY=by-hand /proc/{live.status()['pid']}/environ > seen"))
     assert live.until(lambda: live.file("seen").exists() and live.file("seen").read_text()) == "1\n"
     assert live.site.apply(live.tasks()).host["changed"] == 0
 

@@ -160,7 +160,7 @@ class Mix:
         )
         live.until(lambda: {"busy-began", "child-began"} <= {*live.marks()} and model.finished("parent"))
 
-    def check(self, clean, resumes=1):
+    def check(self, clean, resumes=(1,)):
         """`clean` is for an interruption that was drained first."""
         live, model = self.live, self.live.model
         live.go()
@@ -170,10 +170,7 @@ class Mix:
         child = model.of(script="child")[0].session
         assert model.prompts("busy") == ["busy", "first", "second"]
         assert model.prompts(child) == ["child"]
-        assert [model.heard(session, CONTINUE) in range(bool(resumes), resumes + 1) for session in ("busy", child)] == [
-            True,
-            True,
-        ]
+        assert all(model.heard(session, CONTINUE) in resumes for session in ("busy", child))
         assert [live.marks().count(mark) for mark in ("busy-began", "child-began", "next-step")] == [1, 1, 1]
         assert model.of("busy")[-1].tools == model.of("busy")[0].tools
         assert len(model.of("stopped")) == 1

@@ -64,11 +64,7 @@ def _is_loaded(live: dict[str, Any] | None, wanted: dict[str, Any] | None) -> bo
     as_switched = not isinstance(wanted.get("disabled", False), bool) or (live["state"] == "disabled") == wanted.get(
         "disabled", False
     )
-    return (
-        live["state"] != "loading"
-        and as_switched
-        and bool(wanted.get("group") or same(config or None, wanted.get("config") or None))
-    )
+    return as_switched and bool(wanted.get("group") or same(config or None, wanted.get("config") or None))
 
 
 def await_reload(contact: Contact, impact: Impact) -> list[dict[str, Any]] | None:
@@ -78,7 +74,8 @@ def await_reload(contact: Contact, impact: Impact) -> list[dict[str, Any]] | Non
         if contact.ask("await_ready", timeout=1):
             rows: list[dict[str, Any]] = contact.ask("rows")
             live = {row["id"]: row for row in rows}
-            if all(_is_loaded(live.get(row_id), wanted) for row_id, wanted in impact.rows.items()):
+            is_still = all(row["state"] != "loading" for row in rows)
+            if is_still and all(_is_loaded(live.get(row_id), wanted) for row_id, wanted in impact.rows.items()):
                 return rows
         time.sleep(0.1)
     return None

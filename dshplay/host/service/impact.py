@@ -39,12 +39,13 @@ def _flat(tree: Tree) -> dict[Any, Patch]:
 def assess(staged: Stage, untouched: Stage) -> Impact:
     layout = staged.layout
     paths = [write.path for write in staged.pending()]
-    profile, home = staged.resolve(layout.profile), staged.resolve(layout.home)
+    profile = staged.resolve(layout.profile)
     patches = {staged.resolve(layout.patch), staged.resolve(layout.home_patch)}
     records = (profile / ".dshplay" / "restated.json", profile / ".dshplay", profile / ".npmrc")
     before, after = untouched.read_state(layout.service), staged.read_state(layout.service)
     code = [path for path in paths if path.is_relative_to(profile) and path not in (*patches, *records)]
-    code += [path for path in paths if path.is_relative_to(home / ".dshplay" / "plugins")]
+    # A new row's script is loaded with it; one that changes is noticed below.
+    code = [path for path in code if not path.is_relative_to(profile / ".dshplay" / "plugins")]
     units = (systemd.unit_directory() / str(after.get("unit")), layout.state / "harness.env")
     reasons = {
         "its packages or plugins change": code,
@@ -66,9 +67,7 @@ def assess(staged: Stage, untouched: Stage) -> Impact:
         old, restart = {}, restart or "its files could not be read before"
     new = _flat(tree)
     rows = {row_id: new.get(row_id) for row_id in old | new if not same(old.get(row_id), new.get(row_id))}
-    scripts = {path.as_uri() for path in paths} & {
-        row.get("name") for row in new.values() if isinstance(row.get("name"), str)
-    }
+    scripts = {path.as_uri() for path in paths} & {str(row.get("name")) for row in old.values()}
     unsafe = [row_id for row_id in rows if row_id in old and row_id not in _SAFE_TO_RELOAD]
     if unsafe or scripts:
         restart = restart or (

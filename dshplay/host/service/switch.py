@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 
 
 class Switch:
-    def __init__(self, stage: Stage, journal: Journal) -> None:
+    def __init__(self, stage: Stage, journal: Journal, switching: Lock) -> None:
+        self.switching = switching
         self.stage, self.journal, self.progress = stage, journal, stage.progress
         self.before = disk.read_state(stage.layout.service)
         self.process = self._find_process()
@@ -60,13 +61,13 @@ class Switch:
 
     @contextmanager
     def _switching(self) -> Iterator[None]:
-        """While this is held, the keeper neither starts the harness nor resumes its work."""
-        lock = Lock(self.layout.state / "switching")
-        lock.acquire(BOOT_WAIT, lambda: None)
-        try:
-            yield
-        finally:
-            lock.release()
+        """While this is held, the keeper neither starts the harness nor resumes its work.
+
+        A failure leaves it held, so that nothing runs on the failed boot before the rollback.
+        """
+        self.switching.acquire(BOOT_WAIT, lambda: None)
+        yield
+        self.switching.release()
 
     def _mark(self, **facts: Any) -> None:
         self.journal.record.update(facts)
@@ -86,7 +87,7 @@ class Switch:
             self.process and (self.before or after).get("manager") and self._is_managed(self.before or after)
         )
         wanted = self._wanted(after)
-        why = self._reason(impact, after, is_ours) if wanted else "a stop"
+        why = self._reason(impact, after, is_ours) if wanted else None if wanted is None else "a stop"
         stops = bool(self.process and wanted is not None and why)
         reloads = bool(self.process and not stops and (impact.rows or impact.restart))
         if self.process and wanted is not False and (stops or reloads) and staged.find_release():
@@ -264,7 +265,7 @@ class Switch:
             return
         # A harness that is not ours, and that we never stopped, follows its files back by itself.
         untouched = bool(self.process and not self.before and not record.get("stopped"))
-        restarts = switched and not untouched and (self.journal.changes or not self.process)
+        restarts = switched and not untouched and bool(self.journal.changes or not self.process)
         with ExitStack() as held:
             held.callback(self.contact.close)
             with self._switching():
