@@ -28,8 +28,8 @@ lint: .venv/developing
 docs: .venv/developing
 	$(CONTAINED) $(BIN)/python tools/generate.py
 
-bench: .venv/installed
-	$(CONTAINED) $(BIN)/python benchmarks/run.py $(ARGS)
+bench: .venv/developing
+	$(CONTAINED) PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ARGS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

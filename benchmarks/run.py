@@ -5,10 +5,11 @@ import tempfile
 from pathlib import Path
 
 import converge
+import restart
 import validate
 from timing import row
 
-PARTS = {"local": converge.local, "validate": validate.run}
+PARTS = {"local": converge.local, "validate": validate.run, "restart": restart.run}
 
 if __name__ == "__main__":
     row("case", "engine", "seconds", "dshplay is faster by")

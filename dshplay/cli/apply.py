@@ -19,7 +19,9 @@ def _tags(given: tuple[str, ...]) -> frozenset[str]:
 @click.option("-C", "--check", is_flag=True, help="Report what would change, and change nothing.")
 @click.option("-D", "--diff", is_flag=True, help="Show each change.")
 @click.option("--fail-on-drift", is_flag=True, help="Exit with 3 if anything changes, or would.")
+@click.option("--rollback-on-failure", is_flag=True, help="When a host fails, also roll back those already changed.")
 @options.inventory
+@options.connection
 @click.option("-t", "--tags", multiple=True, metavar="TAGS", help="Only the tasks with one of these tags.")
 @click.option("--skip-tags", multiple=True, metavar="TAGS", help="Not the tasks with one of these tags.")
 @options.extra_vars
@@ -31,6 +33,9 @@ def apply(
     fail_on_drift: bool,
     inventory: tuple[str, ...],
     limit: str,
+    forks: int,
+    ssh_config: str | None,
+    rollback_on_failure: bool,
     tags: tuple[str, ...],
     skip_tags: tuple[str, ...],
     extra_vars: tuple[str, ...],
@@ -48,11 +53,13 @@ def apply(
     chosen = Options(extra_variables(reader, extra_vars), _tags(tags), _tags(skip_tags), check, diff)
     rollouts = Project(playbook, reader, Inventory(reader, inventory), chosen, limit).rollouts()
     display = Display(quiet=as_json)
-    runner = Runner(display)
+    runner = Runner(display, ssh_config, forks)
     # Like Ctrl-C, so that a play in this process is rolled back.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         runner.run(rollouts)
+        if rollback_on_failure and any(tally.failed or tally.unreachable for tally in runner.tallies.values()):
+            runner.roll_back_changed_hosts()
     finally:
         display.rest()
     tallies = runner.tallies

@@ -13,7 +13,7 @@ import click
 
 from dshplay.cli import FAILED, UNREACHABLE, options
 
-on_hosts = options.combine(options.home, options.inventory, options.as_json)
+on_hosts = options.combine(options.home, options.inventory, options.connection, options.as_json)
 Results = dict[str, dict[str, Any]]
 
 
@@ -28,7 +28,7 @@ def ask(name: str, where: dict[str, Any], show: Callable[[Results], Iterable[str
         (target, Request(name, {"home": where["home"] or home, "profile": where["profile"] or profile, **arguments}))
         for target, home, profile in targets(where["inventory"], where["limit"])
     ]
-    answers = Transport(display.event).ask(requests)
+    answers = Transport(display.event, where["ssh_config"], where["forks"]).ask(requests)
     display.rest()
     results = {host: answer.result for host, answer in answers.items() if answer.status == "done"}
     failures = {host: answer for host, answer in answers.items() if host not in results}

@@ -23,6 +23,12 @@ inventory = combine(
     click.option("-i", "--inventory", multiple=True, metavar="FILE", help="An inventory, or a comma list of hosts."),
     click.option("-l", "--limit", default="", metavar="PATTERN", help="Only the hosts that match."),
 )
+connection = combine(
+    click.option(
+        "-f", "--forks", default=25, show_default=True, type=click.IntRange(1), help="How many hosts at once."
+    ),
+    click.option("--ssh-config", type=click.Path(exists=True, dir_okay=False), help="In place of ~/.ssh/config."),
+)
 extra_vars = click.option(
     "-e", "--extra-vars", multiple=True, metavar="VARS", help="key=value, @file or a JSON mapping."
 )

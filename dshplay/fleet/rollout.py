@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from dshplay.fleet.transport import Answer, Transport
+from dshplay.fleet.answer import Answer
+from dshplay.fleet.transport import Transport
 from dshplay.host.plan import Event, Plan
 from dshplay.host.requests import Request
 from dshplay.playbook.project import Rollout, Target
@@ -41,9 +42,10 @@ class Audience(Protocol):
 
 
 class Runner:
-    def __init__(self, audience: Audience) -> None:
+    def __init__(self, audience: Audience, ssh_config: str | None, forks: int) -> None:
         self.audience = audience
-        self.transport = Transport(self._hear)
+        self.transport = Transport(self._hear, ssh_config, forks)
+        self._undo: list[tuple[Target, dict[str, Any]]] = []  # how to take back each change, oldest first
         self.tallies: dict[str, Tally] = {}
         self._checked: dict[tuple[str, str | None], list[Plan]] = {}
         self._registered: dict[str, dict[str, Any]] = {}
@@ -58,8 +60,29 @@ class Runner:
         for rollout in rollouts:
             for batch in rollout.batches:
                 batch = [(target, plan) for target, plan in batch if self._is_well(target.name)]
-                if batch and not self._run_batch(rollout, batch):
+                if self.transport.interrupted or (batch and not self._run_batch(rollout, batch)):
                     return
+
+    def roll_back_changed_hosts(self) -> None:
+        while self._undo:
+            latest = {target.name: (target, change) for target, change in self._undo}
+            self._undo = [each for each in self._undo if each not in latest.values()]
+            self.audience.play("Roll back the hosts already changed", list(latest))
+            requests = [(target, Request("rollback", change)) for target, change in latest.values()]
+            for host, answer in self.transport.ask(requests).items():
+                if answer.status == "done":
+                    self.tallies[host].rolled_back, self.tallies[host].outcome = True, "rolled back"
+                else:
+                    self._record(host, answer, "rollback")
+
+    def _soak(self, seconds: float, changed: list[tuple[Target, dict[str, Any]]]) -> None:
+        requests = [(target, Request("soak", {**change, "seconds": seconds})) for target, change in changed]
+        for host, answer in self.transport.ask(requests).items():
+            if answer.status != "done":
+                self._record(host, answer, "soak")
+            elif answer.result["harm"]:
+                self._record(host, Answer("failed", message=answer.result["harm"]), "soak")
+                self.tallies[host].rolled_back, self.tallies[host].outcome = True, "rolled back"
 
     def _is_well(self, host: str) -> bool:
         return not (self.tallies[host].failed or self.tallies[host].unreachable)
@@ -67,8 +90,13 @@ class Runner:
     def _run_batch(self, rollout: Rollout, batch: list[tuple[Target, Plan]]) -> bool:
         self.audience.play(rollout.name, [target.name for target, _ in batch])
         requests = [(target, self._request(target, plan)) for target, plan in batch]
-        for host, answer in self.transport.ask(requests).items():
+        answers = self.transport.ask(requests)
+        for host, answer in answers.items():
             self._record(host, answer, "connect")
+        changed = [(target, change) for target, _ in batch if (change := answers[target.name].result.get("change"))]
+        if rollout.soak and changed:
+            self._soak(rollout.soak, changed)
+        self._undo += [(target, change) for target, change in changed if not self.tallies[target.name].rolled_back]
         failed = sum(not self._is_well(target.name) for target, _ in batch)
         return failed < len(batch) and failed * 100 <= rollout.max_fail_percentage * len(batch)
 

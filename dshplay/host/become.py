@@ -18,7 +18,7 @@ from dshplay.host.requests import Request
 def serve_as(user: str, request: Request, emit: Emit, python: str | None = None) -> dict[str, Any]:
     # Our own interpreter may sit in a home directory that only root can also read.
     python = python or (sys.executable if user == "root" else "python3")
-    argv = ["sudo", "--non-interactive", "--set-home", f"--user={user}", "--", *wire.command(python)]
+    argv = wire.command(python, user)
     try:
         process = subprocess.Popen(
             argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, cwd="/"
@@ -30,7 +30,7 @@ def serve_as(user: str, request: Request, emit: Emit, python: str | None = None)
 
     def send() -> None:
         with suppress(OSError), stdin:
-            stdin.write("\n".join([*wire.encode(request, with_code=True), ""]).encode())
+            stdin.write(wire.encode(request, with_code=True))
 
     reply = wire.Reply(emit)
     with process:

@@ -43,6 +43,7 @@ def main() -> None:
         except OSError as error:
             if not os.path.isdir(code):
                 sys.exit("dshplay cannot keep its code in " + root + ": " + str(error.strerror))
+    os.utime(code)  # for pruning
     sys.path.insert(0, code)
     from dshplay.host.wire import serve_standard_streams
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from contextlib import closing
 from typing import Any
@@ -94,6 +95,21 @@ def rollback(layout: Layout, progress: Progress, to: int | None) -> Result:
     return {"undone": undone, "resumed": transaction.resumed, "warnings": stage.warnings}
 
 
+def soak(layout: Layout, progress: Progress, seconds: float, to: int) -> Result:
+    """Watch a changed host for a while, and roll it back if its harness does not stay up."""
+    progress(f"soaking for {seconds:g} s")
+    deadline, first = time.monotonic() + seconds, service_status.status(layout)
+    while first["pid"] and time.monotonic() < deadline:
+        time.sleep(min(0.5, seconds))
+        if service_status.status(layout)["pid"] != first["pid"]:
+            break
+    else:
+        if first["pid"] or not disk.read_state(layout.service).get("running"):
+            return {"harm": None}
+    rollback(layout, progress, to)
+    return {"harm": "the harness did not stay up during the soak, so the change was rolled back"}
+
+
 OPERATIONS: dict[str, Callable[..., Result]] = {
-    each.__name__: each for each in (status, url, logs, restart, resume, history, rollback)
+    each.__name__: each for each in (status, url, logs, restart, resume, history, rollback, soak)
 }

@@ -86,7 +86,10 @@ class Play:
                 raise
         finally:
             self.transaction.close()
-        return outcome | {"registered": self.registered}
+        layout, number = self.stage.layout, self.transaction.archived
+        # What `rollback` needs to take this play back.
+        change = number and {"home": str(layout.home), "profile": layout.profile_name, "to": number - 1}
+        return outcome | {"registered": self.registered, "change": change}
 
     def _hand_over(self) -> dict[str, bool]:
         from dshplay.host.service.restarting import hand_over

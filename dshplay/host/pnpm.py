@@ -31,7 +31,12 @@ def install(
             dump(settings | ({"allowBuilds": builds} if builds or "allowBuilds" in settings else {})), "utf-8"
         )
 
-    argv: list[str | Path] = [runtime.pnpm(stage.progress), "install", "--no-frozen-lockfile", "--reporter=append-only"]
+    argv: list[str | Path] = [
+        runtime.pnpm(stage.progress, builds=bool(allowed)),
+        "install",
+        "--no-frozen-lockfile",
+        "--reporter=append-only",
+    ]
     # Copies, because an edit to a hard-linked file would reach every other profile.
     argv += ["--config.package-import-method=clone-or-copy", "--config.strict-dep-builds=false"]
     argv += ["--config.update-notifier=false", *(["--ignore-scripts"] if stage.check else [])]

@@ -85,10 +85,11 @@ def _node(progress: Progress) -> None:
         store.provide(_directory(NODE), build)
 
 
-def pnpm(progress: Progress) -> Path:
-    """The host's own if it is recent enough, else ours."""
+def pnpm(progress: Progress, builds: bool = False) -> Path:
+    """The host's own if it is recent enough, else ours, which needs Node only for `builds`."""
 
     def build(directory: Path) -> None:
+        _node(progress)
         progress(f"installing {PNPM}")
         options = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
         path = search_path(os.environ.get("PATH", os.defpath))
@@ -106,7 +107,8 @@ def pnpm(progress: Progress) -> Path:
     own = programs.which("pnpm")
     if own and (_major_version(own) or _OLDEST_PNPM) >= _OLDEST_PNPM:
         return own
-    _node(progress)
+    if builds:
+        _node(progress)
     return store.provide(_directory(PNPM), build) / "bin" / "pnpm"
 
 

@@ -48,6 +48,7 @@ class Transaction:
         self._lock: Lock | None = None
         self._held = ExitStack()
         self.resumed: dict[str, dict[str, str]] = {}
+        self.archived: int | None = None  # its number in the history
         self.requested_on: str | None = None  # the boot on which a restart was asked for
         self._had_home = self.layout.home.exists()
 
@@ -136,6 +137,7 @@ class Transaction:
         is_home = self._had_home or any(path != self.layout.state for path in self.layout.home.iterdir())
         if journal.changes and (is_home or self.stage.pinned_runtime()):
             journal.archive(self.layout)
+            self.archived = int(journal.directory.name)
         else:
             journal.discard()
 

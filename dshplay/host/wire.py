@@ -11,7 +11,11 @@ import os
 import pickle
 import signal
 import sys
+import threading
+import time
+import zlib
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +24,26 @@ from dshplay.host import bootstrap, payload
 from dshplay.host.plan import Emit, Event
 from dshplay.host.requests import Request, serve
 
+HEARTBEAT = 5
 _MARK = "dshplay-event:"
 
 
-def command(python: str) -> list[str]:
+@cache
+def _bootstrap() -> str:
+    """On one line and without quotes, for whatever shell the host has."""
+    packed = zlib.compress(Path(bootstrap.__file__).read_bytes(), 9)
+    return f'import zlib,base64;exec(zlib.decompress(base64.b64decode("{base64.b64encode(packed).decode()}")))'
+
+
+def command(python: str, user: str | None) -> list[str]:
+    sudo = ["sudo", "--non-interactive", "--set-home", f"--user={user}", "--"] if user else []
     # -I and -S keep the host's own packages and current directory out of the way.
-    return [python, "-I", "-S", "-c", Path(bootstrap.__file__).read_text("utf-8"), payload.digest()]
+    return [*sudo, python, "-I", "-S", "-c", _bootstrap(), payload.digest()]
 
 
-def encode(request: Request, with_code: bool) -> list[str]:
+def encode(request: Request, with_code: bool) -> bytes:
     parts = payload.archive() if with_code else b"", pickle.dumps(request, protocol=5)
-    return [base64.b64encode(part).decode() for part in parts]
+    return b"".join(base64.b64encode(part) + b"\n" for part in parts)
 
 
 class Reply:
@@ -72,12 +85,21 @@ def serve_standard_streams() -> None:
     request = pickle.loads(base64.b64decode(sys.stdin.buffer.readline()))
     out = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)
+    writing = threading.Lock()
+    with suppress(OSError):
+        os.chdir(Path.home())  # sudo leaves us in the other user's
 
     def emit(event: Event) -> None:
-        with suppress(OSError):
+        with suppress(OSError), writing:
             out.write(f"{_MARK}{json.dumps(event, default=repr)}\n".encode())
 
+    def beat() -> None:
+        while True:
+            time.sleep(HEARTBEAT)
+            emit({"event": "alive"})
+
     emit({"event": "alive"})
+    threading.Thread(target=beat, daemon=True).start()
     try:
         emit({"event": "result", "result": serve(request, emit)})
     except (Problem, OSError) as problem:

@@ -1,0 +1,86 @@
+"""From drained to all work running again, beside a bare stop, boot and wake of one session; and the idle keeper."""
+
+import os
+import statistics
+import subprocess
+import time
+from datetime import datetime
+from pathlib import Path
+
+from support import CURRENT
+from support.harness_api import Api
+from support.live import Live
+from support.site import Site
+from timing import row
+
+from dshplay.host import runtime
+
+RUNS = 5
+IDLE_SECONDS = 60
+
+
+def _live(work: Path, name: str) -> Live:
+    (work / name).mkdir()
+    live = Live(Site(work / name, {CURRENT: runtime.harness(CURRENT, print)}))
+    live.env["DSH_TELEMETRY_DISABLED"] = "1"
+    return live
+
+
+def _floor(live: Live) -> float:
+    process, times = live.start_by_hand(), []
+    live.session("one")
+    for number in range(RUNS):
+        live.until(lambda: not live.api.sessions()["one"]["running"])
+        started = time.time()
+        process.terminate()
+        process.wait()
+        env = live.site.env | live.env
+        process = subprocess.Popen(process.args, env=env, cwd=live.site.user, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+        live.api = Api(process.stdout.readline().split()[-1])
+        live.prompt("one", f"wake{number}")
+        times.append(live.until(lambda number=number: live.model.of(script=f"wake{number}"))[0].time - started)
+    return statistics.median(times)
+
+
+def _restart(live: Live, sessions: int) -> float:
+    live.start()
+    names, times = [f"goal{number}" for number in range(sessions)], []
+    for name in names:
+        live.goal(name, {"seconds": 3})
+    for _ in range(RUNS):
+        live.site.run("restart")
+        stamp = [line for line in (live.layout.state / "keeper.log").read_text().splitlines() if line.endswith("INFO drained")][-1]
+        drained = datetime.strptime(stamp[:23], "%Y-%m-%d %H:%M:%S,%f").timestamp()
+
+        def first_request(name: str, drained: float = drained) -> float:
+            return live.until(lambda: [each.time for each in live.model.of(name) if each.time > drained])[0]
+
+        times.append(max(map(first_request, names)) - drained)
+    return statistics.median(times)
+
+
+def _idle_keeper(live: Live) -> None:
+    pid = live.start().status()["keeper"]["pid"]
+
+    def cpu_seconds() -> float:
+        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+    before = cpu_seconds()
+    time.sleep(IDLE_SECONDS)
+    resident = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+    row("idle keeper", f"{(cpu_seconds() - before) / IDLE_SECONDS:.2%} of a core, {resident:.0f} MB resident", "", "")
+
+
+def run(work: Path) -> None:
+    cases = {
+        "floor": lambda live: row("stop, boot and wake 1 session", "bare harness", _floor(live), ""),
+        "few": lambda live: row("drained to running again, 5 sessions", "dshplay", _restart(live, 5), ""),
+        "many": lambda live: row("drained to running again, 50 sessions", "dshplay", _restart(live, 50), ""),
+        "idle": _idle_keeper,
+    }
+    for name, measure in cases.items():
+        live = _live(work, name)
+        try:
+            measure(live)
+        finally:
+            live.close()

@@ -1,0 +1,120 @@
+"""One request to one host, over a connection that pyinfra makes. Imported only when a host is remote."""
+
+from __future__ import annotations
+
+# pyinfra's API leaves this to its user, and it must come before paramiko is imported.
+from gevent import monkey
+
+monkey.patch_all()
+
+import logging
+import shlex
+import socket
+from contextlib import suppress
+from typing import Any
+
+import gevent
+from paramiko import SSHException
+from pyinfra.api.config import Config
+from pyinfra.api.exceptions import PyinfraError
+from pyinfra.api.inventory import Inventory
+from pyinfra.api.state import State
+from pyinfra.connectors.sshuserclient import client as pyinfra_client
+
+from dshplay.errors import Problem
+from dshplay.fleet.answer import Answer
+from dshplay.host import bootstrap, wire
+from dshplay.host.plan import Emit
+from dshplay.host.requests import Request
+from dshplay.playbook.project import Target
+
+CONNECT_WAIT = 20
+# A host that is at work says so every few seconds.
+SILENCE = 4 * wire.HEARTBEAT
+
+# Its setting for this reaches the host but not a ProxyJump hop, where it would prompt or accept any key.
+pyinfra_client.get_missing_host_key_policy = lambda _policy: pyinfra_client.StrictPolicy()
+for _name in ("pyinfra", "paramiko"):
+    logging.getLogger(_name).addHandler(logging.NullHandler())
+
+
+def _advice(error: str, address: str) -> str:
+    if "No host key" in error:
+        return f"its host key is not known. Check the key, then trust it by connecting once: ssh {address}"
+    if "does not match" in error:
+        return f"its host key has changed. If that is expected, run: ssh-keygen -R {address}, then ssh {address}"
+    return error
+
+
+class Connection:
+    def __init__(self, target: Target, ssh_config: str | None) -> None:
+        settings: Any = target.connection
+        self.target, self.address = target, settings["host"] or target.name
+        data = {
+            "ssh_hostname": self.address,
+            "ssh_user": settings["user"],
+            "ssh_port": settings["port"],
+            "ssh_key": settings["ssh_private_key_file"],
+            "ssh_config_file": ssh_config,
+            "ssh_strict_host_key_checking": "yes",
+        }
+        inventory = Inventory(([("host", {key: value for key, value in data.items() if value})], {}))
+        State(inventory, Config(CONNECT_TIMEOUT=CONNECT_WAIT), check_for_changes=False)
+        self.host: Any = inventory.get_host("host")
+
+    def ask(self, request: Request, emit: Emit) -> Answer:
+        try:
+            with gevent.Timeout(2 * CONNECT_WAIT, TimeoutError(f"no answer within {2 * CONNECT_WAIT} s")):
+                self.host.connect(show_errors=False, raise_exceptions=True)
+            return self._converse(request, wire.Reply(emit))
+        except (PyinfraError, SSHException, OSError, EOFError) as error:
+            return Answer("unreachable", message=_advice(str(error), self.address))
+        finally:
+            with suppress(AttributeError):
+                self.host.connector.client.close()
+
+    def _converse(self, request: Request, reply: wire.Reply) -> Answer:
+        transport = self.host.connector.client.get_transport()
+        with suppress(AttributeError, OSError):  # a jump host's channel is no socket
+            transport.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        status = self._execute(transport, request, reply, with_code=False)
+        if status == bootstrap.NEEDS_CODE and not reply.started:
+            status = self._execute(transport, request, reply, with_code=True)
+        if reply.last is None and status is None:
+            message = "the link was lost, so the outcome is unknown. The host finishes or undoes its change by itself"
+            return (
+                Answer("unknown", message=message)
+                if reply.started
+                else Answer("unreachable", message="the link was lost")
+            )
+        python, user = self.target.python or "python3", self.target.become_user
+        needs = f"Python 3.10 or later as {python} (see ansible_python_interpreter)" + (
+            ", and sudo without a password" if user else ""
+        )
+        try:
+            return Answer(
+                "done", reply.result("the run ended early:" if reply.started else f"this host needs {needs}:")
+            )
+        except Problem as problem:
+            return Answer("failed", message=str(problem))
+
+    def _execute(self, transport: Any, request: Request, reply: wire.Reply, with_code: bool) -> int | None:
+        """The exit status, or None if the link was lost. pyinfra's own runner keeps the output until the end."""
+        argv = wire.command(self.target.python or "python3", self.target.become_user)
+        channel = transport.open_session(timeout=SILENCE)
+        channel.settimeout(SILENCE)
+        channel.set_combine_stderr(True)
+        try:
+            with gevent.Timeout(SILENCE, TimeoutError()):
+                channel.exec_command(shlex.join(argv))
+            with suppress(OSError):  # it may have ended already, and will say why
+                channel.sendall(wire.encode(request, with_code))
+                channel.shutdown_write()
+            for line in channel.makefile("rb"):
+                reply.feed(line.decode(errors="replace"))
+                if reply.last:
+                    return 0
+        except (OSError, EOFError, SSHException):
+            return None
+        channel.status_event.wait(SILENCE)
+        return None if channel.exit_status == -1 else int(channel.exit_status)
