@@ -35,7 +35,9 @@ def _floor(live: Live) -> float:
         process.terminate()
         process.wait()
         env = live.site.env | live.env
-        process = subprocess.Popen(process.args, env=env, cwd=live.site.user, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+        process = subprocess.Popen(
+            process.args, env=env, cwd=live.site.user, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        )
         live.api = Api(process.stdout.readline().split()[-1])
         live.prompt("one", f"wake{number}")
         times.append(live.until(lambda number=number: live.model.of(script=f"wake{number}"))[0].time - started)
@@ -49,7 +51,11 @@ def _restart(live: Live, sessions: int) -> float:
         live.goal(name, {"seconds": 3})
     for _ in range(RUNS):
         live.site.run("restart")
-        stamp = [line for line in (live.layout.state / "keeper.log").read_text().splitlines() if line.endswith("INFO drained")][-1]
+        stamp = [
+            line
+            for line in (live.layout.state / "keeper.log").read_text().splitlines()
+            if line.endswith("INFO drained")
+        ][-1]
         drained = datetime.strptime(stamp[:23], "%Y-%m-%d %H:%M:%S,%f").timestamp()
 
         def first_request(name: str, drained: float = drained) -> float:

@@ -14,6 +14,7 @@ from dshplay.host.placing import Attributes, Placing
 from dshplay.host.plan import Controller
 from dshplay.host.row_edits import Wish
 from dshplay.host.stage import Stage
+from dshplay.keeper.power.policy import PowerAction, PowerPolicy, check_grace
 from dshplay.keeper.rules import ResumeRules
 
 __all__ = [
@@ -30,6 +31,8 @@ __all__ = [
     "Mode",
     "Module",
     "Placing",
+    "PowerAction",
+    "PowerPolicy",
     "Problem",
     "Requirement",
     "Result",
@@ -39,6 +42,7 @@ __all__ = [
     "Upload",
     "Wish",
     "arg",
+    "check_grace",
     "did_you_mean",
     "dotenv",
     "given",

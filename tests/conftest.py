@@ -11,6 +11,7 @@ from dshplay.host import runtime
 _WORK = Path(__file__).parents[1] / ".work"
 os.environ.setdefault("DSHPLAY_STORE", str(_WORK / "data" / "dshplay"))
 os.environ.setdefault("PKG_NATIVE_CACHE_PATH", str(_WORK / "cache"))
+os.environ["PATH"] = f"{Path(__file__).parent / 'support' / 'no-power'}{os.pathsep}{os.environ['PATH']}"
 os.environ.update(DSH_TELEMETRY_DISABLED="1", DSH_TELEMETRY_MODE="DISABLED")
 
 

@@ -25,6 +25,7 @@ _COMMANDS = {
     "logs": "hosts",
     "restart": "hosts",
     "resume": "hosts",
+    "power": "power",
     "history": "hosts",
     "rollback": "hosts",
 }

@@ -17,7 +17,7 @@ on_hosts = options.combine(options.home, options.inventory, options.connection, 
 Results = dict[str, dict[str, Any]]
 
 
-def ask(name: str, where: dict[str, Any], show: Callable[[Results], Iterable[str]], **arguments: Any) -> None:
+def ask(name: str, where: dict[str, Any], show: Callable[[Results], Iterable[str]], **arguments: Any) -> Results:
     from dshplay.cli.display import Display, paint
     from dshplay.fleet.transport import Transport
     from dshplay.host.requests import Request
@@ -44,6 +44,7 @@ def ask(name: str, where: dict[str, Any], show: Callable[[Results], Iterable[str
             click.echo(paint(f"{answer.status}: [{host}] {answer.message}", "red"), err=True)
     if failures:
         sys.exit(FAILED if all(answer.status == "failed" for answer in failures.values()) else UNREACHABLE)
+    return results
 
 
 def table(rows: list[list[Any]]) -> list[str]:

@@ -6,8 +6,9 @@ import { fileURLToPath } from "node:url";
 import { Gate } from "./gate.mjs";
 import { Journal } from "./journal.mjs";
 import { Link } from "./link.mjs";
+import { offerRoutes } from "./routes.mjs";
 import { describeRows } from "./rows.mjs";
-import { deliver, inspect } from "./sessions.mjs";
+import { deliver, exists, inspect } from "./sessions.mjs";
 import { offerTools } from "./tools.mjs";
 import { Work } from "./work.mjs";
 
@@ -55,7 +56,11 @@ export function apply(ctx, { stateDir, profile }) {
       await deliver(ctx, work, args);
       report();
     },
-    configure: ({ tools }) => setTools(tools),
+    exists: ({ session }) => exists(ctx, session),
+    configure({ tools, routes }) {
+      setTools(tools);
+      setRoutes(routes);
+    },
     url() {
       const server = ctx.get("webServer");
       const host = server?.host?.includes(":") ? `[${server.host}]` : (server?.host ?? "127.0.0.1");
@@ -69,6 +74,7 @@ export function apply(ctx, { stateDir, profile }) {
   };
   const link = new Link(stateDir, { handlers, onUp, onDown: () => gate.abandon() });
   const setTools = offerTools(ctx, link);
+  const setRoutes = offerRoutes(ctx, link, bootId);
 
   ctx.effect(() => () => {
     clearTimeout(timer);

@@ -37,8 +37,15 @@ function turnsOf(events) {
   return turns.filter(({ spoken }) => spoken).slice(-100);
 }
 
+const isArchived = (ctx, session) => Boolean(ctx.get("workspaceRegistry")?.archivedSessionIds?.includes(session));
+
+/** Without loading it. */
+export async function exists(ctx, session) {
+  return !isArchived(ctx, session) && Boolean(ctx.get("agents")?.get(session) ?? (await service(ctx, "sessionPersistence").stat(session)));
+}
+
 export async function inspect(ctx, { session, parent, ids = [] }) {
-  if (ctx.get("workspaceRegistry")?.archivedSessionIds?.includes(session)) return { gone: true };
+  if (isArchived(ctx, session)) return { gone: true };
   const agent = parent ? ctx.get("agents")?.get(session) : await load(ctx, session);
   if (parent ? !(await load(ctx, parent)) : !agent) return { gone: true };
   const events = agent ? agent.session.snapshotEvents() : await storedEvents(ctx, session);

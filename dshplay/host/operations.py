@@ -64,6 +64,15 @@ def resume(layout: Layout, progress: Progress, session: str | None, mission: str
     return {"resumed": resumed}
 
 
+def power(layout: Layout, progress: Progress, verb: str, **arm: Any) -> Result:
+    if verb == "status":
+        return {"power": service_status.status(layout)["power"]}
+    state = ask_keeper(layout, progress, "power", verb=verb, **arm)
+    if verb == "now" and state["state"] == "failed":
+        raise Problem(state["detail"])
+    return {"power": state}
+
+
 def history(layout: Layout, _progress: Progress) -> Result:
     from dshplay.host import journal
 
@@ -111,5 +120,5 @@ def soak(layout: Layout, progress: Progress, seconds: float, to: int) -> Result:
 
 
 OPERATIONS: dict[str, Callable[..., Result]] = {
-    each.__name__: each for each in (status, url, logs, restart, resume, history, rollback, soak)
+    each.__name__: each for each in (status, url, logs, restart, resume, history, rollback, soak, power)
 }

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from dshplay import resources
 
-LIBRARIES = ("yaml", "jinja2", "markupsafe", "pexpect", "ptyprocess")
+LIBRARIES = ("yaml", "jinja2", "markupsafe", "pexpect", "ptyprocess", "cronsim")
 _CONTROLLER_ONLY = ("cli", "playbook", "lint", "fleet", "schemas", "__main__.py")
 
 

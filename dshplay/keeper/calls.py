@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from dshplay.errors import Problem
 from dshplay.host import processes
-from dshplay.keeper import drain, resume
+from dshplay.keeper import drain, resume, routes
 from dshplay.keeper.jobs import Job
 from dshplay.keeper.peer import Peer
+from dshplay.keeper.power import tool
 
 if TYPE_CHECKING:
     from dshplay.keeper.daemon import Keeper
@@ -26,6 +27,7 @@ class FromCompanion:
 
     def state(self, ready: bool, sessions: list[drain.Report]) -> None:
         self.keeper.ready, self.keeper.sessions = ready, sessions
+        self.keeper.power.activity += any(drain.unfinished(each, self.keeper.rules.ignore_jobs) for each in sessions)
         self.keeper.changed()
 
     def cut(self, session: str) -> None:
@@ -44,11 +46,18 @@ class FromCompanion:
     def turnEnded(
         self, session: str, parent: str | None, turn: int, kind: str, goal: str | None, error: str = ""
     ) -> None:
+        if not parent:
+            self.keeper.power.on_turn_end(session, kind, error)
         if kind == "max-tokens" and not parent:
             self.keeper.spawn(self.keeper.resumer.on_truncated(session, turn, goal))
 
     async def tool(self, name: str, input: dict[str, Any], session: str) -> str:
+        if name == tool.NAME:
+            return await tool.call(self.keeper.power, session, input)
         return await self.keeper.restarts.from_tool(session, input)
+
+    async def http(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
+        return await routes.answer(self.keeper, path, body)
 
 
 class Calls:
@@ -79,7 +88,6 @@ class Calls:
 
     def on_status(self, peer: Peer) -> dict[str, Any]:
         keeper = self.keeper
-        restarting = keeper.restarts.under_way or keeper.is_switching() or (keeper.companion and not keeper.ready)
         held = {
             session: resume.merged([*records.values()])["why"]
             for session, records in keeper.resumer.held.by_session().items()
@@ -95,7 +103,8 @@ class Calls:
             for each in keeper.sessions
         ]
         return {
-            "state": "restarting" if restarting else "online" if keeper.is_online else "offline",
+            "state": keeper.state,
+            "power": keeper.power.status(),
             "pid": keeper.companion and keeper.companion.pid,
             "boot_id": keeper.boot_id,
             "ready": keeper.is_online,
@@ -106,7 +115,6 @@ class Calls:
             "last_restart": keeper.memory.get("last_restart"),
             "crash_loop": keeper.supervisor.gave_up,
             "keeper": {"pid": os.getpid(), "code": keeper.code},
-            "is_agent": self._is_agent(peer),
         }
 
     async def on_reload(self, peer: Peer) -> None:
@@ -163,6 +171,23 @@ class Calls:
         if not self.keeper.may_resume():
             raise Problem("the harness is not online, or is being restarted", "see `dshplay status`")
         return await self.keeper.resumer.by_hand(session, mission)
+
+    def on_sighting(self, peer: Peer) -> dict[str, Any]:
+        return self.keeper.power.sighting()
+
+    async def on_power(self, peer: Peer, verb: str, **arm: Any) -> dict[str, Any]:
+        power = self.keeper.power
+        if self._is_agent(peer):
+            # The command must give an agent no more than the tool does.
+            tool.check_allowed(power, "execute" if verb == "now" or arm.get("deadline") is not None else verb)
+        if verb == "cancel":
+            power.cancel("cancelled by a command")
+        elif verb != "status":
+            await power.request("a command", **arm | ({"deadline": 0} if verb == "now" else {}))
+        while verb == "now" and not self._is_agent(peer) and power.acting not in (None, "done"):
+            peer.progress("")
+            await self.keeper.next_change(1)
+        return power.status()
 
     def on_play(self, peer: Peer, name: str) -> None:
         """By the name of a file in our own directory, which an agent in a sandbox cannot write."""

@@ -24,7 +24,10 @@ from dshplay.keeper.drain import Report
 from dshplay.keeper.gatekeeper import Gatekeeper
 from dshplay.keeper.jobs import Job
 from dshplay.keeper.peer import Peer
+from dshplay.keeper.power import neighbours, tool
+from dshplay.keeper.power.warden import Warden
 from dshplay.keeper.resumer import Resumer
+from dshplay.keeper.routes import ROUTES
 from dshplay.keeper.rules import ResumeRules
 from dshplay.keeper.supervisor import Supervisor
 
@@ -54,6 +57,7 @@ class Keeper:
         self.gate = Gatekeeper(self)
         self.supervisor = Supervisor(self)
         self.restarts = restarts.Restarts(self)
+        self.power = Warden(self)
         self._recovery: tuple[Job, float] | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._resuming: asyncio.Task[Any] | None = None
@@ -74,6 +78,7 @@ class Keeper:
         self.rules = arguments.build(ResumeRules, self.policy.get("resume", {}))
         self.supervisor.reset()
         self.restarts.forget_plugins()
+        self.power.reload()
 
     def remember(self, **facts: Any) -> None:
         self.memory |= facts
@@ -89,6 +94,12 @@ class Keeper:
     def is_online(self) -> bool:
         return self.companion is not None and self.ready
 
+    @property
+    def state(self) -> str:
+        if self.restarts.under_way or self.is_switching() or (self.companion and not self.ready):
+            return "restarting"
+        return "online" if self.is_online else "offline"
+
     async def ask(self, call: str, **args: Any) -> Any:
         if self.companion is None:
             raise Problem("the harness is not online", "see `dshplay status`")
@@ -96,7 +107,9 @@ class Keeper:
 
     async def configure(self) -> None:
         if self.companion:
-            await self.ask("configure", tools=[restarts.TOOL] * self.rules.self_restart)
+            await self.ask(
+                "configure", tools=[restarts.TOOL] * self.rules.self_restart + tool.describe(self.power), routes=ROUTES
+            )
 
     # Waiting
 
@@ -180,6 +193,9 @@ class Keeper:
         log.info("the keeper has started, as process %d", os.getpid())
         # A harness that is already running needs a moment to find us.
         await asyncio.sleep(0.3)
+        with suppress(OSError):
+            neighbours.register(self.layout)
+        watching = asyncio.create_task(self.power.watch())
         while not self.stopping:
             try:
                 await self._tend()
@@ -187,6 +203,7 @@ class Keeper:
                 log.exception("the keeper could not tend the harness")
             await self.next_change(_TICK)
         server.close()
+        watching.cancel()
         log.info("the keeper has stopped")
 
     def stop(self) -> None:

@@ -1,0 +1,1 @@
+"""Sleeping, shutting down and rebooting when the work has finished, and staying awake until then."""

@@ -1,0 +1,52 @@
+"""Power through logind."""
+
+from __future__ import annotations
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+from dshplay.errors import Problem
+from dshplay.host import programs
+
+_METHODS = {"shutdown": ("PowerOff", "shutdown"), "reboot": ("Reboot", "shutdown"), "sleep": ("Suspend", "sleep")}
+# It holds the lock until its input closes, so it cannot outlive the keeper.
+KEEP_AWAKE = ["systemd-inhibit", "--what=idle", "--who=dshplay", "--why=Agents are at work", "--mode=block", "cat"]
+
+
+def epoch() -> tuple[str, float]:
+    slept = time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic()
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip(), slept
+
+
+def _logind(method: str, *arguments: str) -> Any:
+    manager = ("org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager")
+    finished = programs.run(
+        ["busctl", "--json=short", "--allow-interactive-authorization=no", "call", *manager, method, *arguments],
+        timeout=30,
+    )
+    if finished.rc:
+        raise Problem(
+            f"logind refused {method}: {finished.tail(3)}",
+            "on a host without logind, set `commands` in dsh_power_policy",
+        )
+    return json.loads(finished.stdout)["data"][0] if finished.stdout.strip() else None
+
+
+def check_permission(action: str) -> None:
+    answer = _logind(f"Can{_METHODS[action][0]}")
+    if answer == "na":
+        raise Problem(f"this machine does not support {action}", "choose another action")
+    if answer != "yes":
+        fix = "install the polkit rule by applying playbooks/power-permission.yml as an administrator"
+        raise Problem(f"logind does not let this user {action} the machine now", fix)
+
+
+def act(action: str) -> None:
+    method, lock = _METHODS[action]
+    # logind itself ignores the locks of the user who asks.
+    for what, who, why, mode, *_ in _logind("ListInhibitors"):
+        if mode.startswith("block") and lock in what.split(":"):
+            raise Problem(f"{who} blocks {lock}: {why}")
+    _logind(method, "b", "false")
