@@ -8,7 +8,7 @@ CONTAINED := XDG_DATA_HOME="$(WORK)/data" XDG_CACHE_HOME="$(WORK)/cache" XDG_STA
 	npm_config_cache="$(WORK)/cache/npm" PKG_NATIVE_CACHE_PATH="$(WORK)/cache"
 DSHPLAY := $(CONTAINED) $(BIN)/dshplay
 
-.PHONY: quickstart quickstart-stop test lint docs bench
+.PHONY: quickstart quickstart-stop test test-suspend lint docs bench
 
 quickstart: .venv/installed
 	@$(DSHPLAY) apply playbooks/quickstart.yml -e port=$(PORT)
@@ -19,6 +19,10 @@ quickstart-stop: .venv/installed
 
 test: .venv/developing
 	$(CONTAINED) $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+# Needs root and qemu, and takes several minutes.
+test-suspend: .venv/developing
+	$(CONTAINED) $(BIN)/pytest tests/vm $(ARGS)
 
 lint: .venv/developing
 	$(BIN)/ruff check .

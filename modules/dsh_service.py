@@ -1,7 +1,7 @@
 import re
 from typing import Literal
 
-from dshplay.api import BadArgument, Module, Stage, arg, dotenv, given
+from dshplay.api import BadArgument, Duration, Module, Stage, arg, dotenv, given
 
 
 class DshService(Module):
@@ -27,6 +27,7 @@ class DshService(Module):
     args: list[str] = arg("More arguments for the profile's app.", default=[])
     unit: str | None = arg("Adopt this systemd user unit of your own, and leave its file alone.", default=None)
     manager: Literal["auto", "systemd", "process"] = arg("`auto` is systemd where the user has it.", default="auto")
+    boot_timeout: Duration = arg("How long a boot may take, a trial boot too.", default=Duration(90))
 
     def check(self) -> None:
         if not 0 <= self.port < 65536:
@@ -43,7 +44,7 @@ class DshService(Module):
             if own := [
                 name
                 for name in given(self)
-                if name not in ("unit", "state") and (name, self.manager) != ("manager", "systemd")
+                if name not in ("unit", "state", "boot_timeout") and (name, self.manager) != ("manager", "systemd")
             ]:
                 raise BadArgument(
                     own[0], f"an adopted unit decides `{own[0]}` itself", "change the unit, or leave out `unit`"

@@ -42,6 +42,10 @@ def _isolation(tree: Tree) -> Iterator[Patch]:
     yield from ({"id": row_id, "disabled": True} for row_id in (COMPANION_ROW, *_RUNNERS) if tree.find(row_id))
 
 
+def boot_wait(service: dict[str, Any]) -> float:
+    return float(service.get("declared", {}).get("boot_timeout", BOOT_WAIT))
+
+
 def failure_summary(output: str) -> str:
     """What the harness said, without stack frames and repeats."""
     lines = (
@@ -66,7 +70,7 @@ class Trial:
         env = without_secrets(environment.inherited() | service.get("inherited", {}) | service.get("env", {}))
         env |= {"DSH_HOME": str(copy.home), **NO_TELEMETRY}
         argv = [self.stage.release.executable, "--profile", copy.profile_name, *arguments]
-        return programs.run(argv, env=env, inherit=False, cwd=copy.home, timeout=BOOT_WAIT)
+        return programs.run(argv, env=env, inherit=False, cwd=copy.home, timeout=boot_wait(service))
 
     def _boot(self) -> tuple[list[dict[str, Any]] | None, str]:
         with self.copy() as copy:

@@ -183,7 +183,8 @@ class Calls:
         if verb == "cancel":
             power.cancel("cancelled by a command")
         elif verb != "status":
-            await power.request("a command", **arm | ({"deadline": 0} if verb == "now" else {}))
+            arm.update({"deadline": 0} if verb == "now" else {})
+            await power.request("a command", **arm)
         while verb == "now" and not self._is_agent(peer) and power.acting not in (None, "done"):
             peer.progress("")
             await self.keeper.next_change(1)

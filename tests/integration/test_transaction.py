@@ -159,6 +159,11 @@ def test_a_taken_port_is_not_health(live):
     assert eventually(lambda: not list(live.site.processes()))
 
 
+def test_boot_timeout(live):
+    tasks = live.tasks().replace("manager:", "boot_timeout: 0.1s, manager:")
+    assert "not ready within 0.1 s" in live.site.run("apply", live.site.playbook(tasks), rc=1).output
+
+
 def test_a_plugin_that_would_fight_the_keeper_is_refused(site):
     site.bundle("dsh-autoresume")
     site.apply("- dsh_bundle: {name: dsh-autoresume, source: dsh-autoresume}")

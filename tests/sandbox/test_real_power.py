@@ -26,10 +26,11 @@ def test_permission_inhibitors_keep_awake_and_a_real_shutdown(host):
     assert not is_kept_awake()
     host.session("first", say(until=lambda: finish))
     host.until(is_kept_awake)
+    host.run("power", "arm")
     guest.root.check_output(
         "systemd-run --unit=backup systemd-inhibit --what=shutdown --who=Backup --why=Copying sleep 600"
     )
-    host.run("power", "arm")
+    host.until(lambda: "Backup" in guest.root.check_output("systemd-inhibit --list --no-pager"))
     finish.append(1)
     host.until(lambda: "Backup blocks shutdown: Copying" in host.status()["power"]["detail"])
     host.until(lambda: not is_kept_awake())

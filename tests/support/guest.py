@@ -28,12 +28,12 @@ _PREFIX = "dshplay-test-"
 _NETWORK_NAMESPACE = 0x40000000
 
 
-def image():
+def image(name="guest", more=""):
     if sys.platform != "linux" or os.geteuid():
         lacking("Linux and root, for a sandbox host")
 
     def build(directory):
-        options = ["--quiet", "--mode=root", "--variant=minbase", f"--include={_PACKAGES}"]
+        options = ["--quiet", "--mode=root", "--variant=minbase", f"--include={_PACKAGES}{more}"]
         subprocess.run(
             [
                 "unshare",
@@ -50,7 +50,7 @@ def image():
         )
 
     tool("systemd-nspawn")
-    return store.provide("tools/guest-image-for-tests", build) / "root"
+    return store.provide(f"tools/{name}-image-for-tests", build) / "root"
 
 
 def _remove_cgroup(path):

@@ -37,6 +37,7 @@ class Run:
 class Site:
     def __init__(self, root, harnesses):
         self.root, self.harnesses, self.version = root, harnesses, CURRENT
+        self.timeout = 300
         self.user, self.project = root / "user", root / "project"
         self.home = self.user / ".dsh"
         self.profile = self.home / "profiles" / "web"
@@ -81,7 +82,7 @@ class Site:
         argv = [DSHPLAY, *map(str, args)]
         run = Run(
             subprocess.run(
-                argv, cwd=self.project, env=self.env, text=True, capture_output=True, input=stdin, timeout=300
+                argv, cwd=self.project, env=self.env, text=True, capture_output=True, input=stdin, timeout=self.timeout
             )
         )
         assert "Traceback" not in run.output, run.output

@@ -40,7 +40,7 @@ def test_random_events_and_clock_jumps_never_fire_early_late_or_twice():
             seen |= working
             quiet_since = None if busy or not seen else now if quiet_since is None else quiet_since
             arm, verdict = step(arm, Sight(busy, working, epoch), now)
-            is_due = quiet_since is not None and now - quiet_since >= max(first.grace, 0.5) - 1e-9
+            is_due = quiet_since is not None and now >= quiet_since + max(first.grace, 0.5)
             overdue = first.deadline is not None and now >= first.deadline
             expected = "void" if epoch != first.epoch else "act" if is_due else None
             assert verdict == (expected or (("skip" if first.skips else "force") if overdue else None))

@@ -20,7 +20,7 @@ from dshplay.host.service.impact import Impact, assess, profile_of
 from dshplay.host.service.process import Spec, terminate
 from dshplay.host.stage import Stage
 from dshplay.host.transaction import InsideHarness
-from dshplay.host.trial import BOOT_WAIT, failure_summary
+from dshplay.host.trial import BOOT_WAIT, boot_wait, failure_summary
 
 if TYPE_CHECKING:
     from dshplay.host.journal import Journal
@@ -205,7 +205,7 @@ class Switch:
         for other in processes.harnesses_of(self.layout.home):
             raise Problem(f"another harness runs on this home, as process {other.pid}", "stop it first")
         self.progress("starting the harness")
-        manager, deadline = manager_for(self.layout, spec), time.monotonic() + BOOT_WAIT
+        manager, deadline = manager_for(self.layout, spec), time.monotonic() + boot_wait(spec)
         logged = self.layout.log.stat().st_size if self.layout.log.exists() else 0
         manager.start()
         pid = manager.pid()
@@ -214,7 +214,7 @@ class Switch:
                 manager.stop()
                 fresh = (disk.read_optional(self.layout.log) or b"")[logged:].decode(errors="replace")
                 output = failure_summary(fresh or "\n".join(manager.log_tail(40)))
-                what = "did not start" if time.monotonic() < deadline else f"was not ready within {BOOT_WAIT} s"
+                what = "did not start" if time.monotonic() < deadline else f"was not ready within {boot_wait(spec):g} s"
                 raise Problem(f"the harness {what}:\n{output}", "see `dshplay logs`")
         self._check(self.contact.ask("rows"), impact, unwell, spec)
 

@@ -39,14 +39,18 @@ def check_permission(action: str) -> None:
     if answer == "na":
         raise Problem(f"this machine does not support {action}", "choose another action")
     if answer != "yes":
+        _respect_inhibitors(action)
         fix = "install the polkit rule by applying playbooks/power-permission.yml as an administrator"
         raise Problem(f"logind does not let this user {action} the machine now", fix)
 
 
-def act(action: str) -> None:
-    method, lock = _METHODS[action]
-    # logind itself ignores the locks of the user who asks.
+def _respect_inhibitors(action: str) -> None:
+    lock = _METHODS[action][1]
     for what, who, why, mode, *_ in _logind("ListInhibitors"):
         if mode.startswith("block") and lock in what.split(":"):
-            raise Problem(f"{who} blocks {lock}: {why}")
-    _logind(method, "b", "false")
+            raise Problem(f"{who} blocks {lock}: {why}", "try again when that has finished")
+
+
+def act(action: str) -> None:
+    _respect_inhibitors(action)  # logind itself ignores the locks of the user who asks
+    _logind(_METHODS[action][0], "b", "false")
