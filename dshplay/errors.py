@@ -26,6 +26,7 @@ class Problem(Exception):
         self.fix = fix
         self.position = position
         self.rule = rule
+        self.lacks: str | None = None  # a directory of the store, which the controller can send instead
         self.lenient = False  # a warning, although its rule is an error elsewhere
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,5 +1,5 @@
 import re
-from typing import Literal
+from typing import Any, Literal
 
 from dshplay.api import (
     BadArgument,
@@ -86,14 +86,26 @@ class DshBundle(Module):
                 "checksum", "only a tarball or a registry version has a checksum", "pin git by its commit"
             )
 
+    def _builds(self) -> list[str]:
+        return [self.name] * self.allow_builds if isinstance(self.allow_builds, bool) else self.allow_builds
+
+    def without_network(self, controller: Controller) -> dict[str, Any]:
+        if self.state == "absent" or not (self.version or isinstance(self.source, str)):
+            return {}
+        source = str(self.source or f"{self.name}@{self.version}")
+        spec = sources.git_spec(source) if sources.is_git(source) else source
+        npmrc = sources.registry_settings(self.name, self.registry, self.token)
+        published, upload = controller.package(spec, npmrc, self.name in self._builds())
+        sources.verify(published, self.checksum)
+        return {"source": upload, **dict.fromkeys(("version", "checksum", "registry", "token"))}
+
     def requirement(self, host: Stage) -> Requirement | None:
         if self.state == "absent":
             return Requirement(self.name, None)
-        builds = [self.name] * self.allow_builds if isinstance(self.allow_builds, bool) else self.allow_builds
         wanted = Requirement(
             self.name,
             self.version,
-            tuple(sorted(builds)),
+            tuple(sorted(self._builds())),
             None,
             sources.registry_settings(self.name, self.registry, self.token),
         )

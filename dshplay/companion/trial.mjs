@@ -4,8 +4,14 @@ import { describeRows } from "./rows.mjs";
 
 export const inject = ["appReady"];
 
-export function apply(ctx, { out, settleMs }) {
+export function apply(ctx, { out, settleMs, session }) {
   const report = async () => {
+    // Loading wakes nothing.
+    const { error } = (session && (await ctx.get("sessionController")?.resolveAgent(session))) || {};
+    if (error && !["session/not-found", "session/agent-busy"].includes(error.code)) {
+      console.error(`a copy of the stored session ${session} does not load: ${error.message}`);
+      process.exit(1);
+    }
     fs.writeFileSync(out, JSON.stringify((await describeRows(ctx)).map(({ config, ...row }) => row)));
     process.kill(process.pid, "SIGTERM");
   };

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from dshplay.errors import Problem
 from dshplay.fleet.answer import Answer
 from dshplay.fleet.transport import Transport
 from dshplay.host.plan import Event, Plan
@@ -47,6 +49,7 @@ class Runner:
         self.transport = Transport(self._hear, ssh_config, forks)
         self._undo: list[tuple[Target, dict[str, Any]]] = []  # how to take back each change, oldest first
         self.tallies: dict[str, Tally] = {}
+        self._supplied: set[tuple[str, str]] = set()
         self._checked: dict[tuple[str, str | None], list[Plan]] = {}
         self._registered: dict[str, dict[str, Any]] = {}
 
@@ -90,7 +93,11 @@ class Runner:
     def _run_batch(self, rollout: Rollout, batch: list[tuple[Target, Plan]]) -> bool:
         self.audience.play(rollout.name, [target.name for target, _ in batch])
         requests = [(target, self._request(target, plan)) for target, plan in batch]
+        before = {target.name: deepcopy(self.tallies[target.name]) for target, _ in batch if target.connection}
         answers = self.transport.ask(requests)
+        while supplied := self._supply(requests, answers):
+            self.tallies |= {target.name: deepcopy(before[target.name]) for target, _ in supplied}
+            answers |= self.transport.ask(supplied)
         for host, answer in answers.items():
             self._record(host, answer, "connect")
         changed = [(target, change) for target, _ in batch if (change := answers[target.name].result.get("change"))]
@@ -99,6 +106,28 @@ class Runner:
         self._undo += [(target, change) for target, change in changed if not self.tallies[target.name].rolled_back]
         failed = sum(not self._is_well(target.name) for target, _ in batch)
         return failed < len(batch) and failed * 100 <= rollout.max_fail_percentage * len(batch)
+
+    def _supply(
+        self, requests: list[tuple[Target, Request]], answers: dict[str, Answer]
+    ) -> list[tuple[Target, Request]]:
+        """Send a runtime or pnpm to the hosts that could not fetch it. Returns the plays to run again."""
+        deliveries = []
+        for target, _ in requests:
+            lacks = answers[target.name].result.get("lacks")
+            if lacks and target.connection and (target.name, lacks[0]) not in self._supplied:
+                from dshplay.playbook import supplies
+
+                self._supplied.add((target.name, lacks[0]))
+                self.audience.event(
+                    target.name, {"event": "progress", "text": f"sending {lacks[0]} from the controller"}
+                )
+                try:
+                    arguments = {"home": None, "profile": None, "name": lacks[0], "archive": supplies.archive(*lacks)}
+                    deliveries.append((target, Request("receive", arguments)))
+                except Problem as problem:
+                    self.audience.event(target.name, {"event": "warning", "text": problem.message})
+        received = {host for host, answer in self.transport.ask(deliveries).items() if answer.status == "done"}
+        return [(target, request) for target, request in requests if target.name in received]
 
     def _request(self, target: Target, plan: Plan) -> Request:
         plan = plan._replace(registered=self._registered.get(target.name, {}))

@@ -37,3 +37,6 @@ DEFECTS = {
         silence=(f"{_DSH}-session-title-first-prompt-llm",),
     ),
 }
+
+# The newest session log that an older release reads.
+SESSION_FORMATS = {"0.1.5-rc.1": 3}

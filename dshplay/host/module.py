@@ -14,6 +14,7 @@ from dshplay.errors import Position, Problem
 from dshplay.host.arguments import Arguments
 
 if TYPE_CHECKING:
+    from dshplay.host.plan import Controller
     from dshplay.host.stage import Stage
 
 Result = dict[str, Any]
@@ -26,6 +27,10 @@ class Module(Arguments):
     free_form: ClassVar[str | None] = None
     # The arguments that say what a task is about. `Stage.declared` lists them for the whole play.
     identity: ClassVar[tuple[str, ...]] = ()
+
+    def without_network(self, controller: Controller) -> dict[str, Any]:
+        """Runs on the controller for a host with `dsh_offline`. Returns arguments to change; None drops one."""
+        return {}
 
     def run(self, host: Stage) -> Result | None:
         """The task has changed if it wrote to the stage. The result is what `register` keeps."""

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.host import disk
+from dshplay.host import disk, store
 from dshplay.host.service import status as service_status
 
 Progress = Callable[[str], None]
@@ -104,6 +106,23 @@ def rollback(layout: Layout, progress: Progress, to: int | None) -> Result:
     return {"undone": undone, "resumed": transaction.resumed, "warnings": stage.warnings}
 
 
+def receive(_layout: Layout, _progress: Progress, name: str, archive: bytes) -> Result:
+    """A directory of the store, from the controller."""
+    import io
+    import zipfile
+
+    def unpack(directory: Path) -> None:
+        with zipfile.ZipFile(io.BytesIO(archive)) as bundle:
+            for member in bundle.infolist():
+                os.chmod(
+                    bundle.extract(member, directory),
+                    0o755 if member.external_attr >> 16 & 0o100 or member.is_dir() else 0o644,
+                )
+
+    store.provide(name, unpack)
+    return {}
+
+
 def soak(layout: Layout, progress: Progress, seconds: float, to: int) -> Result:
     """Watch a changed host for a while, and roll it back if its harness does not stay up."""
     progress(f"soaking for {seconds:g} s")
@@ -120,5 +139,5 @@ def soak(layout: Layout, progress: Progress, seconds: float, to: int) -> Result:
 
 
 OPERATIONS: dict[str, Callable[..., Result]] = {
-    each.__name__: each for each in (status, url, logs, restart, resume, history, rollback, soak, power)
+    each.__name__: each for each in (status, url, logs, restart, resume, history, rollback, soak, power, receive)
 }

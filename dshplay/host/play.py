@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -67,6 +68,7 @@ class Play:
             stage.continue_from(previous.stage)
         self.transaction = Transaction(stage, self._replay, play=plan.name, playbook=plan.playbook)
         self.registered = dict(plan.registered)
+        self._lacks: str | None = None
         self.notified: set[str] = set()
         self._staged: list[Module] = []
         self._waiting: list[tuple[Task, Call]] = []
@@ -87,9 +89,10 @@ class Play:
         finally:
             self.transaction.close()
         layout, number = self.stage.layout, self.transaction.archived
+        lacks = self._lacks and outcome["failed"] and [self._lacks, os.uname().machine]
         # What `rollback` needs to take this play back.
         change = number and {"home": str(layout.home), "profile": layout.profile_name, "to": number - 1}
-        return outcome | {"registered": self.registered, "change": change}
+        return outcome | {"registered": self.registered, "change": change, "lacks": lacks}
 
     def _hand_over(self) -> dict[str, bool]:
         from dshplay.host.service.restarting import hand_over
@@ -222,6 +225,7 @@ class Play:
     def failure(self, task: Task, problem: Problem) -> tuple[Result, Event]:
         place = task.argument_positions.get(getattr(problem, "argument", ""), task.position)
         problem.position = problem.position or place
+        self._lacks = problem.lacks or self._lacks
         shown = {"status": "failed", "msg": mask_shapes(str(problem))}
         return {"changed": False, "failed": True, "msg": problem.message}, shown
 

@@ -45,12 +45,20 @@ def _pip_install(requirement: str, target: Path) -> None:
         raise Problem(f"pip could not install {requirement}:\n{finished.tail(4)}", fix, rule=rule)
 
 
+def _provide(name: str, build: Callable[[Path], None]) -> Path:
+    try:
+        return store.provide(name, build)
+    except Problem as problem:
+        problem.lacks = name
+        raise
+
+
 def harness(version: str, progress: Progress) -> Path:
     def build(directory: Path) -> None:
         progress(f"installing {WHEEL} {version}")
         _pip_install(f"{WHEEL}=={version}", directory)
 
-    installed = store.provide(f"runtimes/{version}", build) / "deepseek_harness_runtime" / "runtime"
+    installed = _provide(f"runtimes/{version}", build) / "deepseek_harness_runtime" / "runtime"
     # The ripgrep and spawn helpers beside it have longer names.
     found = sorted(installed.glob("deepseek-harness-sdk-runtime-*"), key=lambda path: len(path.name))
     if not found:
@@ -68,7 +76,7 @@ def search_path(path: str) -> str:
     return os.pathsep.join(dict.fromkeys([*path.split(os.pathsep), *map(str, tools)]))
 
 
-def _node(progress: Progress) -> None:
+def node(progress: Progress) -> None:
     def build(directory: Path) -> None:
         progress("installing Node, which this host lacks")
         _pip_install(NODE, directory)
@@ -89,7 +97,7 @@ def pnpm(progress: Progress, builds: bool = False) -> Path:
     """The host's own if it is recent enough, else ours, which needs Node only for `builds`."""
 
     def build(directory: Path) -> None:
-        _node(progress)
+        node(progress)
         progress(f"installing {PNPM}")
         options = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
         path = search_path(os.environ.get("PATH", os.defpath))
@@ -108,8 +116,8 @@ def pnpm(progress: Progress, builds: bool = False) -> Path:
     if own and (_major_version(own) or _OLDEST_PNPM) >= _OLDEST_PNPM:
         return own
     if builds:
-        _node(progress)
-    return store.provide(_directory(PNPM), build) / "bin" / "pnpm"
+        node(progress)
+    return _provide(_directory(PNPM), build) / "bin" / "pnpm"
 
 
 def _major_version(program: Path) -> int | None:

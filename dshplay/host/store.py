@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dshplay.host import disk
+
+KEEPER_MARK = "used-by-a-keeper"
+_UNUSED = 30 * 86400
 
 
 def root() -> Path:
@@ -24,6 +28,14 @@ def scratch() -> Iterator[Path]:
         yield path
     finally:
         disk.remove_tree(path)
+
+
+def prune_code(in_use: Path) -> None:
+    """Copies of dshplay that have not been run for a month. A keeper's own is marked, and stays."""
+    for path in root().glob("code/*"):
+        with suppress(OSError):
+            if path != in_use and time.time() - path.stat().st_mtime > _UNUSED and not (path / KEEPER_MARK).exists():
+                disk.remove_tree(path.rename(path.with_name(f"{path.name}.pruned")))
 
 
 def provide(name: str, build: Callable[[Path], None]) -> Path:

@@ -113,10 +113,16 @@ class Transaction:
             self._journal.apply(stage.pending())
         self.resumed |= self._journal.record.pop("resumed", {})
         stage.forget()
+        if self._journal.record.get("final"):
+            self.finish()
+            self.archived = None  # not to be rolled back by itself
 
     def _undo(self, journal: Journal) -> None:
         from dshplay.host.service.switch import Switch
 
+        if journal.record.get("final"):
+            journal.archive(self.layout)
+            return
         layout = Layout(self.layout.home, journal.record.get("profile", self.layout.profile_name))
         with Switch(self.stage, journal, self._switching).undoing(), harness_locks(layout):
             for path in journal.undo():

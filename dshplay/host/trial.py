@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -55,8 +56,9 @@ def failure_summary(output: str) -> str:
 
 
 class Trial:
-    def __init__(self, stage: Stage) -> None:
-        self.stage = stage
+    def __init__(self, stage: Stage, session: Path | None = None) -> None:
+        """`session` is the folder of a stored session, a copy of which must load."""
+        self.stage, self.session = stage, session
         self.tree = stage.profile.tree()
         self.places = Places(stage.document, Position(str(stage.layout.manifest)))
 
@@ -75,10 +77,12 @@ class Trial:
     def _boot(self) -> tuple[list[dict[str, Any]] | None, str]:
         with self.copy() as copy:
             report, overlay = copy.home / "report.json", copy.home / "trial.json"
+            if self.session:
+                shutil.copytree(self.session, copy.home / self.session.relative_to(self.stage.layout.home))
             probe = {
                 "id": "dshplay-trial",
                 "name": str(resources.COMPANION / "trial.mjs"),
-                "config": {"out": str(report), "settleMs": _SETTLE_MS},
+                "config": {"out": str(report), "settleMs": _SETTLE_MS, "session": self.session and self.session.name},
             }
             web = ["--no-open", "--port", "0"] if self.tree.find("web-startup") else []
             overlay.write_text(json.dumps([*_isolation(self.tree), {"insert": [probe]}], default=to_json_form))

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from dshplay.errors import Problem
-from dshplay.host import bootstrap, payload
+from dshplay.host import bootstrap, payload, store
 from dshplay.host.plan import Emit, Event
 from dshplay.host.requests import Request, serve
 
@@ -100,6 +100,7 @@ def serve_standard_streams() -> None:
 
     emit({"event": "alive"})
     threading.Thread(target=beat, daemon=True).start()
+    store.prune_code(Path(__file__).parents[2])
     try:
         emit({"event": "result", "result": serve(request, emit)})
     except (Problem, OSError) as problem:

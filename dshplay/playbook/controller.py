@@ -88,6 +88,11 @@ class LocalController:
             return upload._replace(files={"": content})
         return upload
 
+    def package(self, spec: str, npmrc: tuple[tuple[str, str], ...], builds: bool) -> tuple[bytes, Upload]:
+        from dshplay.playbook import supplies
+
+        return supplies.package(spec, npmrc, builds)
+
     def _text(self, path: str, folder: str) -> Source:
         found = self._find(path, folder)
         source = Source(str(found), read_limited(found), private=True)

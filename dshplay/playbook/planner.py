@@ -103,6 +103,7 @@ class Planner:
             raise Problem(
                 f"dsh_accept: there is no rule '{rule}'", did_you_mean(rule, RULES), play.position, "bad-playbook"
             )
+        self.is_offline = self._variable("dsh_offline", bool, False) and not self.reader.offline
         tasks, handlers = [], []
         for source in play.tasks:
             with collected(problems, source.position):
@@ -273,7 +274,15 @@ class Planner:
                 with located(source.argument_positions.get(name)):
                     args |= self._argument(scope, parameter, value, is_late)
             if not any(map(_is_pending, args.values())):
-                self.secrets.values.update(arguments.secrets_in(arguments.build(cls, args)))
+                instance = arguments.build(cls, args)
+                if self.is_offline and (changes := instance.without_network(self.controller)):
+                    args = {
+                        name: value
+                        for name, value in (args | changes).items()
+                        if name not in changes or value is not None
+                    }
+                    instance = arguments.build(cls, args)
+                self.secrets.values.update(arguments.secrets_in(instance))
         except BadArgument as problem:
             problem.position = problem.position or source.argument_positions.get(problem.argument)
             raise

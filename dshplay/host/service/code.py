@@ -29,6 +29,7 @@ def keeper_command(layout: Layout) -> list[str]:
         from dshplay.host import payload
 
         root = _keep(f"code/{payload.digest()}", payload.contents())
+    (root / store.KEEPER_MARK).touch()
     return [
         os.path.realpath(sys.executable),
         "-I",

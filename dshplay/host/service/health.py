@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+from pathlib import Path
 from typing import Any
 
 from dshplay.errors import Problem, Problems
@@ -18,8 +19,8 @@ def unwell(rows: list[dict[str, Any]]) -> set[str]:
     return {row["id"] for row in rows if row["state"] in ("failed", "pending")}
 
 
-def pass_trial(staged: Stage, untouched: Stage) -> None:
-    problems = [each for each in Trial(staged).problems() if each.rule not in staged.accepted]
+def pass_trial(staged: Stage, untouched: Stage, session: Path | None) -> None:
+    problems = [each for each in Trial(staged, session).problems() if each.rule not in staged.accepted]
     if problems and all(each.rule != "boot-failed" for each in problems):
         # A row may fail already, or only for want of its real key.
         known = problems if not staged.writes else Trial(untouched).problems() if untouched.profile.exists() else []

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
+from dshplay.harness.versions import order
 from dshplay.host import disk, processes, store
 from dshplay.host.locks import Lock
-from dshplay.host.service import code, health
+from dshplay.host.service import code, health, upgrade
 from dshplay.host.service.contact import Contact
 from dshplay.host.service.definition import manager_for
 from dshplay.host.service.impact import Impact, assess, profile_of
@@ -90,9 +91,11 @@ class Switch:
         why = self._reason(impact, after, is_ours) if wanted else None if wanted is None else "a stop"
         stops = bool(self.process and wanted is not None and why)
         reloads = bool(self.process and not stops and (impact.rows or impact.restart))
-        if self.process and wanted is not False and (stops or reloads) and staged.find_release():
+        old, new = self._versions(after, staged, untouched)
+        is_upgrade = order(new) > order(old)
+        if wanted is not False and (stops or reloads or (wanted and is_upgrade)) and staged.find_release():
             self._refuse_from_inside()
-            health.pass_trial(staged, untouched)
+            health.pass_trial(staged, untouched, upgrade.newest_session(self.layout) if is_upgrade else None)
         with ExitStack() as held:
             held.callback(self.contact.close)
             with self._switching():
@@ -108,6 +111,8 @@ class Switch:
                     self._mark(switched=True)
                 if stops:
                     self._stop(self.before or after)
+                if old != new:
+                    self._prepare_data(old, new)
                 yield
                 self._refresh(after, stops)
                 if wanted and (stops or not self.process):
@@ -116,9 +121,25 @@ class Switch:
                     self._confirm_reload(after, impact, unwell)
                 elif after.get("adopted") and self.process and not self.contact.reach_companion():
                     stage.warn("the harness has not picked up the companion; it will at its next start")
+                if old != new:
+                    # From here on the new release may hold work, so nothing takes it back by itself.
+                    self._mark(final=True)
                 if reloads and not after and impact.restart and "reload safely" not in impact.restart:
                     stage.warn(f"restart the harness, since {impact.restart}; with dsh_service, dshplay does that")
             self._finish(after, drained or bool(wanted and not self.process), why if stops and wanted else None)
+
+    def _versions(self, after: Spec, staged: Stage, untouched: Stage) -> tuple[str, str]:
+        """The release before and after, where the service changes from one to another."""
+        changes = after and self.before and not after["adopted"] and after["executable"] != self.before["executable"]
+        if not changes or not Path(self.before["executable"]).exists():
+            return "0", "0"
+        return untouched.release.version, staged.release.version
+
+    def _prepare_data(self, old: str, new: str) -> None:
+        self.progress(f"backing up the sessions and settings of {old}")
+        self._mark(backup=str(upgrade.back_up(self.layout, old)))
+        if shelf := upgrade.make_readable(self.layout, new):
+            self.stage.warn(f"{new} cannot read the newer session logs, which are now in {shelf}")
 
     def _is_managed(self, spec: Spec) -> bool:
         pid = manager_for(self.layout, spec).pid()
@@ -138,9 +159,8 @@ class Switch:
         return self.stage.requests.get("restart") or impact.restart or ("taking it over" if taking_over else None)
 
     def _refuse_from_inside(self) -> None:
-        assert self.process
         by_variables = "DSH_SESSION_ID" in os.environ and Path(os.environ.get("DSH_HOME", "")) == self.layout.home
-        if by_variables or self.process.pid in processes.ancestors(os.getpid()):
+        if self.process and (by_variables or self.process.pid in processes.ancestors(os.getpid())):
             raise InsideHarness
 
     def _previous(self, is_ours: bool) -> Spec | None:
@@ -276,6 +296,8 @@ class Switch:
                 if restarts:
                     self._stop(self.before)
                 yield
+                if "backup" in record and (shelf := upgrade.restore(self.layout, Path(record["backup"]))):
+                    self.stage.warn(f"what the other release wrote is now in {shelf}")
                 restored = disk.read_state(self.layout.service)
                 for spec in {each["manager"]: each for each in (self.before, restored) if each}.values():
                     manager_for(self.layout, spec).refresh()

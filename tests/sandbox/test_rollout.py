@@ -1,0 +1,64 @@
+import json
+
+from support.live import CONTINUE
+from support.registry import Registry
+
+BUNDLE = "- dsh_bundle: {name: demo, source: demo}\n"
+
+
+def test_a_rolling_upgrade_and_one_that_fails_on_the_second_host(site, hosts):
+    fleet = dict(zip(("one", "two", "three"), hosts(3), strict=True))
+    config = site.write("ssh_config", "".join(each.guest.ssh_block(name) for name, each in fleet.items()))
+    reach = ["-i", site.write("hosts.yml", "all: {hosts: {one: , two: , three: }}"), "--ssh-config", config]
+    site.bundle("demo")
+    for each in fleet.values():
+        each.start(BUNDLE).goal("goal", {"seconds": 1})
+
+    def roll_out(rc):
+        run = site.run("apply", fleet["one"].playbook(BUNDLE, "serial: 1\nsoak: 1s"), "--json", *reach, rc=rc)
+        manifests = (
+            each.guest.ops.file("/home/ops/.dsh/profiles/web/node_modules/demo/package.json") for each in fleet.values()
+        )
+        return [host["outcome"] for host in run.json["hosts"].values()], [
+            json.loads(each.content)["version"] for each in manifests
+        ]
+
+    site.bundle("demo", version="2.0.0")
+    assert roll_out(0) == (["changed"] * 3, ["2.0.0"] * 3)
+    third = fleet["three"].status()["boot_id"]
+    is_second = f"os.hostname() === '{fleet['two'].guest.name}' && process.env.DSH_HOME.endsWith('.dsh')"
+    site.bundle(
+        "demo",
+        version="3.0.0",
+        code=f"import os from 'node:os'; export function apply() {{ if ({is_second}) throw new Error('no') }}",
+    )
+    assert roll_out(1) == (["changed", "rolled back", "not started"], ["3.0.0", "2.0.0", "2.0.0"])
+    assert fleet["three"].status()["boot_id"] == third
+    for each, restarts in zip(fleet.values(), (2, 2, 1), strict=True):
+        each.goes_on("goal")
+        assert not each.model.cut and each.model.heard("goal", CONTINUE) == restarts
+        assert (
+            each.guest.ops.check_output("systemctl --user is-active dshplay-harness dshplay-keeper").split()
+            == ["active"] * 2
+        )
+    assert [line.split()[1] for line in site.run("status", *reach).stdout.splitlines()[1:4]] == ["online"] * 3
+
+
+def test_another_user_with_no_network_gets_everything_from_the_controller(site, host):
+    root = host.guest.root
+    root.check_output("useradd --create-home bot")
+    with Registry() as registry:
+        registry.token = "t0ken-value"
+        registry.publish(site.tarball("helper"))
+        registry.publish(site.tarball("demo", dependencies={"helper": "1.0.0"}, code="export { apply } from 'helper'"))
+        tasks = f"""
+            - dsh_runtime: {{version: 0.2.1rc2}}
+            - dsh_bundle: {{name: demo, version: 1.0.0, registry: '{registry.url}', token: {registry.token}}}
+            - dsh_service: {{env: {{DSH_TELEMETRY_DISABLED: "1"}}}}
+        """
+        play = "become: true\nbecome_user: bot\nvars: {ansible_user: root, dsh_offline: true}"
+        assert [host.apply(tasks, play=play)["changed"] for _ in range(2)] == [3, 0]
+        registry.shutdown()
+    assert root.check_output("systemctl --user --machine=bot@.host is-active dshplay-harness") == "active"
+    assert root.file("/home/bot/.dsh/profiles/web/node_modules/demo/node_modules/helper/index.js").user == "bot"
+    assert root.run("grep -r t0ken /home/bot/.dsh").rc == 1

@@ -1,0 +1,53 @@
+"""A real sshd on loopback, for the current user. Any number of host names lead to it."""
+
+import getpass
+import os
+import socket
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from support import eventually, free_port, lacking, tool
+from support.relay import Relay
+
+
+class Sshd:
+    def __init__(self, work, env, round_trip=None):
+        self.work, self.port = work, free_port()
+        work.mkdir()
+        for name in ("host_key", "key"):
+            subprocess.run([tool("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", work / name], check=True)
+        if not Path("/usr/sbin/sshd").exists():
+            lacking("sshd")
+        with suppress(PermissionError):
+            os.makedirs("/run/sshd", exist_ok=True)
+        settings = {
+            "ListenAddress": f"127.0.0.1:{self.port}",
+            "HostKey": work / "host_key",
+            "AuthorizedKeysFile": work / "key.pub",
+            "PidFile": "none",
+            "StrictModes": "no",
+            "UsePAM": "no",
+            "MaxStartups": 500,
+            "Subsystem": "sftp internal-sftp",
+            "SetEnv": " ".join(f'"{name}={value}"' for name, value in env.items()),
+        }
+        (work / "sshd_config").write_text("".join(f"{key} {value}\n" for key, value in settings.items()))
+        self.process = subprocess.Popen(["/usr/sbin/sshd", "-D", "-f", work / "sshd_config"])
+        eventually(lambda: socket.socket().connect_ex(("127.0.0.1", self.port)) == 0)
+        self.relay = Relay(lambda: socket.create_connection(("127.0.0.1", self.port)), round_trip or 0)
+        self.known_hosts, self.config = work / "known_hosts", work / "ssh_config"
+        self.known_hosts.write_text(
+            "".join(
+                f"[127.0.0.1]:{port} {(work / 'host_key.pub').read_text()}" for port in (self.port, self.relay.port)
+            )
+        )
+        port = self.port if round_trip is None else self.relay.port
+        self.config.write_text(
+            f"Host *\nHostName 127.0.0.1\nPort {port}\nUser {getpass.getuser()}\nIdentityFile {work}/key\nUserKnownHostsFile {self.known_hosts}\n"
+        )
+
+    def close(self):
+        self.relay.close()
+        self.process.terminate()
+        self.process.wait()
