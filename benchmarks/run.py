@@ -5,11 +5,19 @@ import tempfile
 from pathlib import Path
 
 import converge
+import fleet
 import restart
 import validate
 from timing import row
 
-PARTS = {"local": converge.local, "validate": validate.run, "restart": restart.run}
+PARTS = {
+    "local": converge.local,
+    "validate": validate.run,
+    "restart": restart.run,
+    "fleet": fleet.fastest_peer,
+    "fleet-all": fleet.all_peers,
+    "scale": fleet.scale,
+}
 
 if __name__ == "__main__":
     row("case", "engine", "seconds", "dshplay is faster by")

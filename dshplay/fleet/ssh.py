@@ -69,6 +69,11 @@ class Connection:
             return self._converse(request, wire.Reply(emit))
         except (PyinfraError, SSHException, OSError, EOFError) as error:
             return Answer("unreachable", message=_advice(str(error), self.address))
+        except AttributeError as error:
+            # pyinfra trips over its own report of a jump host's changed key.
+            if not isinstance(error.__context__, SSHException):
+                raise
+            return Answer("unreachable", message=_advice(str(error.__context__), self.address))
         finally:
             with suppress(AttributeError):
                 self.host.connector.client.close()

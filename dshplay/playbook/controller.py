@@ -58,12 +58,13 @@ def _upload(path: Path, leave_out: tuple[str, ...]) -> Upload:
 
 
 class LocalController:
-    """`answers` keeps each lookup's result, and `secrets` those that look secret, for one plan."""
+    """For one plan: `answers` has each lookup's result, `for_host` those it needs, `secrets` those that look secret."""
 
     def __init__(self, playbook: Path, reader: Reader) -> None:
         self.directory = playbook.parent
         self.reader = reader
         self.answers: dict[str, Any] = {}
+        self.for_host: dict[str, Any] = {}
         self.secrets: set[str] = set()
 
     def _candidates(self, path: str, folder: str) -> list[Path]:
@@ -114,6 +115,13 @@ class LocalController:
         if isinstance(answer := self.answers[key], Problem):
             raise type(answer)(answer.message, answer.fix, rule=answer.rule)
         return answer
+
+    def lookup_for_host(self, *args: Any, **options: Any) -> Any:
+        try:
+            return self.lookup(*args, **options)
+        finally:
+            if (key := lookup_key(*args, **options)) in self.answers:
+                self.for_host[key] = self.answers[key]
 
     def _look_up(self, kind: str, term: Any, default: Any = _NO_DEFAULT) -> Any:
         kind, term = kind.removeprefix("ansible.builtin."), str(term)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections import ChainMap
 from collections.abc import Mapping
 from contextlib import suppress
@@ -118,13 +119,7 @@ class Planner:
                 handlers.append(self._task(source))
             self.registered.update(filter(None, [source.register]))
         self._check_notified(problems)
-        # A host is told only of those of a vault's secrets that it is given anyway.
-        sent = repr([task.calls for task in tasks + handlers]) if self.reader.secrets.values else ""
-        for value in (
-            *self.controller.secrets,
-            *(each for each in self.reader.secrets.values if repr(each)[1:-1] in sent),
-        ):
-            self.secrets.add(value)
+        secrets = self._secrets_given([tasks, handlers, self.controller.for_host])
         directory = str(play.playbook.absolute().parent) if self.is_local() else None
         return Plan(
             self._title(scope, play.name),
@@ -137,14 +132,20 @@ class Planner:
             tasks,
             handlers,
             self.declared,
-            self.controller.answers,
-            frozenset(self.secrets.values),
+            self.controller.for_host,
+            secrets,
             self.options.check,
             self.options.diff,
             {},
             self._variable("ansible_python_interpreter", str),
             self.user,
         )
+
+    def _secrets_given(self, sent: Any) -> frozenset[str]:
+        """A host is told to mask only those secrets that it is given anyway."""
+        known = self.secrets.values | Secrets(self.controller.secrets).values | self.reader.secrets.values
+        wire = pickle.dumps(sent) if known else b""
+        return frozenset(Secrets(each for each in known if each.encode(errors="surrogatepass") in wire).values)
 
     def _host_path(self, name: str) -> str | None:
         path: str | None = self._variable(name, str)
@@ -322,14 +323,18 @@ class Planner:
         """The variables that the host needs to finish `value`. Its lookups are answered here."""
         variables: dict[str, Any] = {}
         unfinished = [value]
-        for name in (scope.names(value, late) - late) & scope.variables.keys():
+        needed = scope.names(value, late) - late
+        # What a finished value was made from stays here: it may hold other hosts' secrets.
+        finished = frozenset(name for name in needed if not scope.names(scope.variables.get(name), late) & late)
+        for name in (scope.names(value, late | finished) - late) & scope.variables.keys():
             definition = scope.variables[name]
-            if scope.names(definition, late) & late:
+            if name not in finished:
                 variables[name] = definition
                 unfinished.append(definition)
             else:
                 with suppress(Undefined):
                     variables[name] = scope.value(name)
+        scope = Scope(ChainMap(variables, dict(scope.variables)), self.controller.lookup_for_host)
         for top in (expr for each in unfinished for expr in expressions_in(each)):
             if not top.compiled().includes:
                 top.compiled().check_names(top, scope, late)

@@ -194,10 +194,14 @@ def test_ctrl_c_starts_no_new_host_and_no_secret_is_on_a_command_line(fleet):
     assert run.returncode == 1 and "s3cr3t" not in output
 
 
-def test_a_host_gets_only_its_own_secrets(site):
+@pytest.mark.parametrize("form", ["key-of-%s", "{api_key: key-of-%s}", "\"{{ lookup('env', 'TOKEN_%s') }}\""])
+def test_a_host_gets_only_its_own_secrets(site, monkeypatch, form):
+    for name in ("one", "two"):
+        monkeypatch.setenv(f"TOKEN_{name}", f"key-of-{name}")
+    keys = f"{{one: {form % 'one'}, two: {form % 'two'}}}"
     hosts = site.write(
         "hosts.yml",
-        "all: {hosts: {one: , two: }, vars: {keys: {one: key-of-one, two: key-of-two}, unused: unused-secret}}",
+        "all: {hosts: {one: , two: }, vars: {keys: " + keys + ", unused: unused-secret}}",
     )
     playbook = site.write(
         "site.yml",
@@ -218,7 +222,7 @@ def test_a_full_disk(fleet):
     try:
         fleet.apply(SET % 1)
         subprocess.run(["dd", "if=/dev/zero", f"of={home}/filler"], capture_output=True)
-        assert fleet.apply(SET % 2, rc=1) == ["rolled back", "changed", "changed", "changed"]
+        assert fleet.apply(SET % 2, rc=1) == ["failed", "changed", "changed", "changed"]
         assert "No space left" in fleet.last.stdout and fleet.env()[0] == "A=1"
     finally:
         subprocess.run(["umount", home], check=True)

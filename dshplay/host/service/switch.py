@@ -222,10 +222,12 @@ class Switch:
         return any(write.path.is_relative_to(each) for write in self.stage.writes for each in ours)
 
     def _start(self, spec: Spec, impact: Impact, unwell: set[str] | None) -> None:
-        for other in processes.harnesses_of(self.layout.home):
-            raise Problem(f"another harness runs on this home, as process {other.pid}", "stop it first")
-        self.progress("starting the harness")
         manager, deadline = manager_for(self.layout, spec), time.monotonic() + boot_wait(spec)
+        for other in processes.harnesses_of(self.layout.home):
+            # Turning linger on starts the user's manager, which starts the new unit by itself.
+            if spec["manager"] == "process" or manager.pid() not in (other.pid, *processes.ancestors(other.pid)):
+                raise Problem(f"another harness runs on this home, as process {other.pid}", "stop it first")
+        self.progress("starting the harness")
         logged = self.layout.log.stat().st_size if self.layout.log.exists() else 0
         manager.start()
         pid = manager.pid()

@@ -1,4 +1,4 @@
-"""A change of the harness's release, which rewrites stored sessions and settings in ways that the old one cannot read."""
+"""A change of the harness's release, after which the old one may not read the stored sessions and settings."""
 
 from __future__ import annotations
 

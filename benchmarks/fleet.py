@@ -1,0 +1,59 @@
+"""The workload of converge.py over real ssh. Every host is a home of its own behind one sshd on loopback."""
+
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from converge import Hosts, compare
+from support.sshd import Sshd
+from timing import ENV, row
+
+from dshplay.host import store
+
+CASES = ((1, 0.05), (20, 0.05), (20, None))
+
+
+@contextmanager
+def _fleet(work: Path, count: int, round_trip: float | None) -> Iterator[Hosts]:
+    work.mkdir()
+    sshd = Sshd(work / "sshd", {"HOME": work, "DSHPLAY_STORE": store.root()}, round_trip)
+    try:
+        yield Hosts(work, [f"host{number}" for number in range(count)], sshd.config)
+    finally:
+        sshd.close()
+
+
+def _forget_code() -> None:
+    """A first run also pays for sending dshplay's code."""
+    shutil.rmtree(store.root() / "code", ignore_errors=True)
+
+
+def _compare(work: Path, with_slow_peers: bool) -> None:
+    for number, (count, round_trip) in enumerate(CASES):
+        with _fleet(work / str(number), count, round_trip) as hosts:
+            engines = {"dshplay": hosts.dshplay(), "pyinfra, batched": hosts.pyinfra(12)}
+            if with_slow_peers:
+                engines |= {"pyinfra, by step": hosts.pyinfra(1), "Ansible, Mitogen": hosts.ansible(1, mitogen=True)}
+            title = f"{count} over ssh, {f'{round_trip * 1000:g} ms' if round_trip else 'loopback'}"
+            compare(title, hosts, engines, runs=1 if with_slow_peers else 3, before_first=_forget_code)
+
+
+fastest_peer = partial(_compare, with_slow_peers=False)
+all_peers = partial(_compare, with_slow_peers=True)
+
+
+def scale(work: Path) -> None:
+    for count in (50, 500):
+        with _fleet(work / str(count), count, None) as hosts:
+            hosts.reset()
+            started = time.perf_counter()
+            controller = subprocess.Popen(hosts.dshplay()[0], env=ENV, stdout=subprocess.DEVNULL)
+            _, status, usage = os.wait4(controller.pid, 0)
+            elapsed = time.perf_counter() - started
+            assert status == 0, "a host did not converge"
+            row(f"{count} over ssh, loopback, first run", f"dshplay, {usage.ru_maxrss // 1024} MB", elapsed, "")
