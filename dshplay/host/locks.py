@@ -20,10 +20,16 @@ HARNESS_LOCK_WAIT = 120
 
 def _create(path: Path) -> bool:
     try:
-        with open(path, "x", opener=lambda name, flags: os.open(name, flags, disk.PRIVATE)) as file:
-            file.write(f"{os.getpid()}\n")
+        descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, disk.PRIVATE)
     except FileExistsError:
         return False
+    try:
+        os.write(descriptor, f"{os.getpid()}\n".encode())
+    except OSError:
+        path.unlink()  # on a full disk; a lock that names no holder is never taken over
+        raise
+    finally:
+        os.close(descriptor)
     return True
 
 

@@ -224,6 +224,7 @@ def test_a_full_disk(fleet):
         subprocess.run(["dd", "if=/dev/zero", f"of={home}/filler"], capture_output=True)
         assert fleet.apply(SET % 2, rc=1) == ["failed", "changed", "changed", "changed"]
         assert "No space left" in fleet.last.stdout and fleet.env()[0] == "A=1"
+        assert not list(home.glob("*.lock"))
     finally:
         subprocess.run(["umount", home], check=True)
 
