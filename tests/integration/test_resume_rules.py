@@ -67,9 +67,10 @@ def test_only_goals_that_were_armed_are_armed_again(live):
     change_goal(live, "paused", "pause")
     live.goal("exhausted", say(), rounds=1)
     live.goal("disarmed", TRUNCATE)
-    live.goal("last_round", say(until=lambda: live.model.cut), rounds=1)
+    live.goal("last_round", say(until=live.file("go").exists), rounds=1)
     live.until(lambda: [each["session"] for each in live.status()["sessions"]] == ["last_round"])
     live.kill()
+    live.go()
     live.settled()
     found = [goal_of(live, name) for name in ("paused", "exhausted", "disarmed", "last_round")]
     assert [goal["activation"] for goal in found] == ["disarmed"] * 4 and found[0]["phase"] == "paused"
@@ -92,6 +93,7 @@ def test_old_work_is_held_until_it_is_asked_for(live):
     live.start(rules="{max_age: 10m}").goal("goal")
     live.session("busy", live.long_call("busy"))
     live.prompt("busy", "queued")
+    live.until(live.file("marks").exists)
     crash_and_age(live, 700)
     live.goes_on("goal")
     assert "busy: held, since its work is older than max_age (10m)" in live.site.run("status").stdout
