@@ -37,6 +37,9 @@ class Tally:
         alone = results[0] if len(results) == 1 and "item" not in results[0] else {"results": results}
         self.tasks.append(task | alone | {"status": status})
 
+    def mark_rolled_back(self) -> None:
+        self.rolled_back, self.outcome = True, "rolled back"
+
 
 class Audience(Protocol):
     def play(self, name: str, hosts: list[str]) -> None: ...
@@ -74,7 +77,7 @@ class Runner:
             requests = [(target, Request("rollback", change)) for target, change in latest.values()]
             for host, answer in self.transport.ask(requests).items():
                 if answer.status == "done":
-                    self.tallies[host].rolled_back, self.tallies[host].outcome = True, "rolled back"
+                    self.tallies[host].mark_rolled_back()
                 else:
                     self._record(host, answer, "rollback")
 
@@ -85,7 +88,7 @@ class Runner:
                 self._record(host, answer, "soak")
             elif answer.result["harm"]:
                 self._record(host, Answer("failed", message=answer.result["harm"]), "soak")
-                self.tallies[host].rolled_back, self.tallies[host].outcome = True, "rolled back"
+                self.tallies[host].mark_rolled_back()
 
     def _is_well(self, host: str) -> bool:
         return not (self.tallies[host].failed or self.tallies[host].unreachable)
