@@ -47,7 +47,8 @@ def test_units_secrets_drift_and_removal(host):
     )
 
 
-def test_work_comes_back_after_a_reboot(host):
+def test_work_comes_back_after_a_reboot(host, version):
+    host.site.version = version
     mix = Mix(host.start())
     host.guest.reboot()
     host.until(lambda: host.status()["state"] == "online")
