@@ -1,4 +1,4 @@
-"""The workload of converge.py over real ssh. Every host is a home of its own behind one sshd on loopback."""
+"""The workload of converge.py over real ssh. Each host has its own home and store, behind one sshd on loopback."""
 
 import os
 import shutil
@@ -21,16 +21,23 @@ CASES = ((1, 0.05), (20, 0.05), (20, None))
 @contextmanager
 def _fleet(work: Path, count: int, round_trip: float | None) -> Iterator[Hosts]:
     work.mkdir()
-    sshd = Sshd(work / "sshd", {"HOME": work, "DSHPLAY_STORE": store.root()}, round_trip)
+    sshd = Sshd(work / "sshd", {"HOME": work}, round_trip)
     try:
-        yield Hosts(work, [f"host{number}" for number in range(count)], sshd.config)
+        hosts = Hosts(work, [f"host{number}" for number in range(count)], sshd.config)
+        for name in hosts.homes:
+            # The harness is installed and known to each host; dshplay's code is not.
+            (work / "stores" / name).mkdir(parents=True)
+            (work / "stores" / name / "releases").symlink_to(store.root() / "releases")
+            sshd.give_own_store(name, work / "stores" / name)
+        yield hosts
     finally:
         sshd.close()
 
 
-def _forget_code() -> None:
-    """A first run also pays for sending dshplay's code."""
-    shutil.rmtree(store.root() / "code", ignore_errors=True)
+def _forget_code(work: Path) -> None:
+    """A first run also pays for sending dshplay's code to every host."""
+    for code in work.glob("*/stores/*/code"):
+        shutil.rmtree(code)
 
 
 def _compare(work: Path, with_slow_peers: bool) -> None:
@@ -40,7 +47,7 @@ def _compare(work: Path, with_slow_peers: bool) -> None:
             if with_slow_peers:
                 engines |= {"pyinfra, by step": hosts.pyinfra(1), "Ansible, Mitogen": hosts.ansible(1, mitogen=True)}
             title = f"{count} over ssh, {f'{round_trip * 1000:g} ms' if round_trip else 'loopback'}"
-            compare(title, hosts, engines, runs=1 if with_slow_peers else 3, before_first=_forget_code)
+            compare(title, hosts, engines, runs=1 if with_slow_peers else 3, before_first=partial(_forget_code, work))
 
 
 fastest_peer = partial(_compare, with_slow_peers=False)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import sys
 from typing import Any
@@ -10,6 +12,10 @@ import click
 
 from dshplay import __version__
 from dshplay.errors import Problem
+
+# A run is short, and its imports make many objects and no garbage.
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
 
 FAILED, INVALID, DRIFT, UNREACHABLE = 1, 2, 3, 4
 

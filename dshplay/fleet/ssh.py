@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 # pyinfra's API leaves this to its user, and it must come before paramiko is imported.
-from gevent import monkey
+from gevent import events, monkey
 
+# It would search every installed package for plugins once for each module that it patches.
+events.notify_and_call_entry_points = events.notify
 monkey.patch_all()
 
 import logging
+import re
 import shlex
 import socket
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import gevent
 from paramiko import SSHException
+from pyinfra.api import connectors
 from pyinfra.api.config import Config
 from pyinfra.api.exceptions import PyinfraError
 from pyinfra.api.inventory import Inventory
@@ -23,17 +28,19 @@ from pyinfra.connectors.sshuserclient import client as pyinfra_client
 
 from dshplay.errors import Problem
 from dshplay.fleet.answer import Answer
-from dshplay.host import bootstrap, wire
+from dshplay.host import serving, wire
 from dshplay.host.plan import Emit
 from dshplay.host.requests import Request
 from dshplay.playbook.project import Target
 
 CONNECT_WAIT = 20
 # A host that is at work says so every few seconds.
-SILENCE = 4 * wire.HEARTBEAT
+SILENCE = 4 * serving.HEARTBEAT
 
 # Its setting for this reaches the host but not a ProxyJump hop, where it would prompt or accept any key.
 pyinfra_client.get_missing_host_key_policy = lambda _policy: pyinfra_client.StrictPolicy()
+# The same search, twice for each host.
+connectors.entry_points = cache(connectors.entry_points)  # type: ignore[attr-defined]
 for _name in ("pyinfra", "paramiko"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
 
@@ -44,6 +51,18 @@ def _advice(error: str, address: str) -> str:
     if "does not match" in error:
         return f"its host key has changed. If that is expected, run: ssh-keygen -R {address}, then ssh {address}"
     return error
+
+
+def command_line(argv: list[str]) -> str:
+    """For sh, cmd and PowerShell alike, since the host's shell is not known. Only sh gets a word that needs more."""
+
+    def word(text: str) -> str:
+        if re.fullmatch(r"[\w/.:=-]+|[A-Za-z]:[\w/.\\-]+", text):
+            return text
+        is_inert = re.fullmatch(r"[\w/.:=,;()'+ -]+|[A-Za-z]:[\w/.\\() -]+", text)
+        return f'"{text}"' if is_inert else shlex.quote(text)
+
+    return " ".join(map(word, argv))
 
 
 class Connection:
@@ -66,7 +85,7 @@ class Connection:
         try:
             with gevent.Timeout(2 * CONNECT_WAIT, TimeoutError(f"no answer within {2 * CONNECT_WAIT} s")):
                 self.host.connect(show_errors=False, raise_exceptions=True)
-            return self._converse(request, wire.Reply(emit))
+            return self._converse(request, emit)
         except (PyinfraError, SSHException, OSError, EOFError) as error:
             return Answer("unreachable", message=_advice(str(error), self.address))
         except AttributeError as error:
@@ -78,13 +97,15 @@ class Connection:
             with suppress(AttributeError):
                 self.host.connector.client.close()
 
-    def _converse(self, request: Request, reply: wire.Reply) -> Answer:
+    def _converse(self, request: Request, emit: Emit) -> Answer:
         transport = self.host.connector.client.get_transport()
         with suppress(AttributeError, OSError):  # a jump host's channel is no socket
             transport.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        status = self._execute(transport, request, reply, with_code=False)
-        if status == bootstrap.NEEDS_CODE and not reply.started:
-            status = self._execute(transport, request, reply, with_code=True)
+        reply, status = self._execute(transport, self.target.python or "python3", request, emit)
+        if status and not (reply.started or self.target.python):
+            # Windows has it under this name alone.
+            second = self._execute(transport, "python", request, emit)
+            reply, status = second if second[0].started else (reply, status)
         if reply.last is None and status is None:
             message = "the link was lost, so the outcome is unknown. The host finishes or undoes its change by itself"
             return (
@@ -103,23 +124,26 @@ class Connection:
         except Problem as problem:
             return Answer("failed", message=str(problem))
 
-    def _execute(self, transport: Any, request: Request, reply: wire.Reply, with_code: bool) -> int | None:
-        """The exit status, or None if the link was lost. pyinfra's own runner keeps the output until the end."""
-        argv = wire.command(self.target.python or "python3", self.target.become_user)
+    def _execute(self, transport: Any, python: str, request: Request, emit: Emit) -> tuple[wire.Reply, int | None]:
+        """With the exit status, or None if the link was lost. pyinfra's own runner keeps the output until the end."""
         channel = transport.open_session(timeout=SILENCE)
         channel.settimeout(SILENCE)
         channel.set_combine_stderr(True)
+
+        def send(line: bytes) -> None:
+            with suppress(OSError):  # it may have ended already, and will say why
+                channel.sendall(line)
+
+        reply = wire.Reply(emit, send)
         try:
             with gevent.Timeout(SILENCE, TimeoutError()):
-                channel.exec_command(shlex.join(argv))
-            with suppress(OSError):  # it may have ended already, and will say why
-                channel.sendall(wire.encode(request, with_code))
-                channel.shutdown_write()
+                channel.exec_command(command_line(wire.command(python, self.target.become_user)))
+            send(wire.encode(request))
             for line in channel.makefile("rb"):
                 reply.feed(line.decode(errors="replace"))
                 if reply.last:
-                    return 0
+                    return reply, 0
         except (OSError, EOFError, SSHException):
-            return None
+            return reply, None
         channel.status_event.wait(SILENCE)
-        return None if channel.exit_status == -1 else int(channel.exit_status)
+        return reply, None if channel.exit_status == -1 else int(channel.exit_status)

@@ -10,14 +10,14 @@ from dshplay.errors import Problem
 
 _PROXIES = frozenset({"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"})
 # They decide how a process starts, so the harness takes them from its launcher alone.
-_LAUNCHER_ONLY = re.compile(
+_LAUNCHER_ONLY = (
     r"(?:DSH|XDG|DYLD|BASH_FUNC)_.*|PATH|HOME|USERPROFILE|SHELL|(?:BASH_)?ENV|(?:SHELL|BASH)OPTS"
     r"|NODE_(?:OPTIONS|PATH|EXTRA_CA_CERTS|TLS_REJECT_UNAUTHORIZED)|LD_(?:PRELOAD|LIBRARY_PATH|AUDIT)"
     r"|(?:PERL5|RUBY)(?:OPT|LIB)|PYTHON(?:STARTUP|PATH|HOME)|(?:JAVA_TOOL|_JAVA|JDK_JAVA)_OPTIONS"
     r"|GIT_(?:SSH|SSH_COMMAND|EXTERNAL_DIFF|PAGER|EDITOR|ASKPASS|CONFIG_(?:GLOBAL|SYSTEM|COUNT))|SSH_ASKPASS"
     r"|EDITOR|VISUAL|PAGER|BROWSER|DEEPSEEK_(?:SEARCH_)?BASE_URL|SSL_CERT_(?:FILE|DIR)|(?:REQUESTS|CURL)_CA_BUNDLE"
 )
-_ASSIGNMENT = re.compile(
+_ASSIGNMENT = (
     r"""(?m)^[ \t]*(?:export[ ]+)?(?P<name>[^\s=#][^=\n]*?)[ \t]*=[ \t]*"""
     r"""(?P<value>"[^"]*"|'[^']*'|`[^`]*`|["'`][^\r\n]*|[^#\r\n]*?(?=[ \t]*(?:#|\r?$)))[^\n]*\n?"""
 )
@@ -34,7 +34,7 @@ def is_launcher_setting(name: str) -> bool:
 
 
 def stops_boot(name: str) -> bool:
-    return _LAUNCHER_ONLY.fullmatch(name.upper()) is not None
+    return re.fullmatch(_LAUNCHER_ONLY, name.upper()) is not None
 
 
 def check_name(name: str) -> None:
@@ -43,7 +43,7 @@ def check_name(name: str) -> None:
 
 
 def assignments(text: str) -> Iterator[Assignment]:
-    for match in _ASSIGNMENT.finditer(text):
+    for match in re.finditer(_ASSIGNMENT, text):
         value = match["value"].replace("\r", "")
         if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'`":
             value = value[1:-1].replace("\\n", "\n") if value[0] == '"' else value[1:-1]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-_PARTIAL = re.compile(r"[v=]*(\d+|[xX*])(?:\.(\d+|[xX*])(?:\.(\d+|[xX*])(?:-([\w.-]+))?)?)?(?:\+[\w.-]+)?")
+_PARTIAL = r"[v=]*(\d+|[xX*])(?:\.(\d+|[xX*])(?:\.(\d+|[xX*])(?:-([\w.-]+))?)?)?(?:\+[\w.-]+)?"
 _RELEASE = ((2,),)
 _EARLIEST = ((0, 0),)
 
@@ -14,7 +14,7 @@ Version = tuple[Any, ...]
 
 def _parse(text: str) -> tuple[list[int], Version]:
     """The leading numbers that are not wildcards, and a sort key for the prerelease part."""
-    found = _PARTIAL.fullmatch(text or "*")
+    found = re.fullmatch(_PARTIAL, text or "*")
     if not found:
         raise ValueError(text)
     numbers: list[int] = []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 import types
 import typing
@@ -28,7 +27,7 @@ else:
 Secret = NewType("Secret", str)
 Duration = NewType("Duration", float)
 
-REQUIRED: Any = dataclasses.MISSING
+REQUIRED: Any = object()
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 DURATION = r"(?:\d+(?:\.\d+)? ?(?:ms|s|m|h|d) ?)+|\d+(?:\.\d+)?"
 _SECONDS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600, "d": 86400}
@@ -74,25 +73,6 @@ class BadArgument(Problem):
         self.argument = argument
 
 
-def arg(
-    doc: str, *, default: Any = REQUIRED, aliases: tuple[str, ...] = (), fetch: Callable[..., Any] | None = None
-) -> Any:
-    """`fetch(value, controller)` runs on the controller, and may turn a path into what the file holds."""
-    metadata = {"doc": doc, "aliases": aliases, "fetch": fetch, "default": default}
-    if isinstance(default, list | dict):
-        return dataclasses.field(default_factory=default.copy, metadata=metadata)
-    return dataclasses.field(default=default, metadata=metadata)
-
-
-@dataclass_transform(kw_only_default=True, field_specifiers=(arg,))
-class Arguments:
-    def __init_subclass__(cls) -> None:
-        dataclasses.dataclass(cls, kw_only=True, repr=False, eq=False)
-
-    def check(self) -> None:
-        """Raise BadArgument for what the types cannot say. Runs before anything changes, without a host."""
-
-
 class Parameter(NamedTuple):
     name: str
     type: Any
@@ -102,13 +82,38 @@ class Parameter(NamedTuple):
     fetch: Callable[..., Any] | None
 
 
+def arg(
+    doc: str, *, default: Any = REQUIRED, aliases: tuple[str, ...] = (), fetch: Callable[..., Any] | None = None
+) -> Any:
+    """`fetch(value, controller)` runs on the controller, and may turn a path into what the file holds."""
+    return Parameter("", Any, doc, default, aliases, fetch)
+
+
+# Not a real dataclass: importing and generating those is a tenth of a run on a host.
+@dataclass_transform(kw_only_default=True, field_specifiers=(arg,))
+class Arguments:
+    def __init__(self, **values: Any) -> None:
+        cls: Any = type(self)
+        for name, each in parameters(cls).items():
+            default = each.default.copy() if isinstance(each.default, list | dict) else each.default
+            setattr(self, name, values.get(name, default))
+
+    def check(self) -> None:
+        """Raise BadArgument for what the types cannot say. Runs before anything changes, without a host."""
+
+
 @cache
 def parameters(cls: Any) -> dict[str, Parameter]:
-    hints = typing.get_type_hints(cls)
-    plain = {"doc": "", "aliases": (), "fetch": None}
+    def declared(name: str) -> Parameter:
+        value = getattr(cls, name, REQUIRED)
+        found: Parameter = value if isinstance(value, Parameter) else arg("", default=value)
+        return found
+
+    hints = typing.get_type_hints(cls).items()
     return {
-        field.name: Parameter(field.name, hints[field.name], **(field.metadata or plain | {"default": field.default}))
-        for field in dataclasses.fields(cls)
+        name: declared(name)._replace(name=name, type=kind)
+        for name, kind in hints
+        if typing.ClassVar not in (kind, typing.get_origin(kind))
     }
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import subprocess
 import sys
-import threading
 from contextlib import suppress
 from typing import Any
 
@@ -28,13 +27,14 @@ def serve_as(user: str, request: Request, emit: Emit, python: str | None = None)
     stdin, stdout = process.stdin, process.stdout
     assert stdin and stdout
 
-    def send() -> None:
-        with suppress(OSError), stdin:
-            stdin.write(wire.encode(request, with_code=True))
+    def send(line: bytes) -> None:
+        with suppress(OSError):  # it may have ended already, and will say why
+            stdin.write(line)
+            stdin.flush()
 
-    reply = wire.Reply(emit)
-    with process:
-        threading.Thread(target=send).start()
+    reply = wire.Reply(emit, send)
+    with suppress(BrokenPipeError), process:
+        send(wire.encode(request))
         for line in stdout:
             reply.feed(line.decode(errors="replace"))
     return reply.result(

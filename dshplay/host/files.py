@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -42,8 +41,7 @@ def _splicer(source: Source, document: Document | None) -> Callable[[Any], bytes
     return render
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """What is at a path. Without `data`, a file's content is what the disk holds."""
 
     kind: Literal["absent", "file", "directory", "link", "special"]
@@ -270,7 +268,7 @@ class Files:
         entry = self._at(real)
         if entry.kind == "absent":
             entry = Entry("file", 0o666 & ~_UMASK)
-        entry = replace(entry, data=entry.data if data is None else data, mode=entry.mode if mode is None else mode)
+        entry = entry._replace(data=entry.data if data is None else data, mode=entry.mode if mode is None else mode)
         return self._stage(real, entry, shown)
 
     def mkdir(self, path: Path, mode: int | None = None, shown: bool = True) -> bool:
@@ -297,7 +295,7 @@ class Files:
         real = self.resolve(path)
         entry = self._at(real)
         return self._stage(
-            real, replace(entry, mode=entry.mode if mode is None else mode, owner=owner or entry.owner), True
+            real, entry._replace(mode=entry.mode if mode is None else mode, owner=owner or entry.owner), True
         )
 
     def move_in(self, path: Path, prepared: Path) -> None:
@@ -338,7 +336,7 @@ class Files:
             if after.data is not None:
                 content = after.data.content if isinstance(after.data, Draft) else after.data
                 unchanged = beneath and before.kind == "file" and self.disk_content(beneath / path.name) == content
-                after = replace(after, data=None if unchanged else content)
+                after = after._replace(data=None if unchanged else content)
             if after != before:
                 changes.append(Write(path, before, after, True))
         return changes

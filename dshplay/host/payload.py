@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import importlib.util
-import io
-import zipfile
+import os
+import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -27,11 +27,13 @@ def _files() -> Iterator[tuple[str, Path]]:
         if spec and spec.origin:
             roots[library] = Path(spec.origin).parent
     for prefix, root in roots.items():
-        for path in root.rglob("*"):
-            parts = path.relative_to(root).parts
-            portable = "__pycache__" not in parts and path.suffix not in (".so", ".pyd", ".c", ".pyi")
-            if portable and not (prefix == "dshplay" and parts[0] in _CONTROLLER_ONLY) and path.is_file():
-                yield "/".join((prefix, *parts)), path
+        for directory, folders, names in os.walk(root):
+            left_out = ("__pycache__", *(_CONTROLLER_ONLY if directory == str(resources.PACKAGE) else ()))
+            folders[:] = [name for name in folders if name not in left_out]
+            under = prefix + directory[len(str(root)) :].replace(os.sep, "/")
+            for name in names:
+                if name not in left_out and not name.endswith((".so", ".pyd", ".c", ".pyi")):
+                    yield f"{under}/{name}", Path(directory, name)
 
 
 @cache
@@ -41,15 +43,30 @@ def contents() -> dict[str, bytes]:
 
 @cache
 def digest() -> str:
-    """The receiver works this out again from what it unpacks."""
     each = (name.encode() + hashlib.sha256(content).digest() for name, content in contents().items())
     return hashlib.sha256(b"".join(each)).hexdigest()[:24]
 
 
+def _bytecode() -> Iterator[tuple[str, bytes]]:
+    """For what every run imports. In the form of PEP 552 that is not checked against its source."""
+    import marshal
+    from importlib.machinery import SourceFileLoader
+
+    for name, path in _files():
+        if name.endswith(".py") and name.startswith(("dshplay/", "yaml/")):
+            header = importlib.util.MAGIC_NUMBER + b"\1\0\0\0" + importlib.util.source_hash(contents()[name])
+            folder, _, file = name.removesuffix(".py").rpartition("/")
+            code = SourceFileLoader(name, str(path)).get_code(name)
+            yield f"{folder}/__pycache__/{file}.{sys.implementation.cache_tag}.pyc", header + marshal.dumps(code)
+
+
 @cache
-def archive() -> bytes:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as bundle:
-        for name, content in contents().items():
-            bundle.writestr(name, content)
-    return buffer.getvalue()
+def archive(bytecode: str) -> bytes:
+    """One line for the bootstrap. A host whose Python has our `bytecode` is spared compiling."""
+    import base64
+    import pickle
+    import zlib
+
+    files = contents() | dict(_bytecode() if bytecode == importlib.util.MAGIC_NUMBER.hex() else ())
+    packed = zlib.compress(pickle.dumps(files, protocol=5), 1)
+    return hashlib.sha256(packed).hexdigest().encode() + b" " + base64.b64encode(packed) + b"\n"

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-_LAUNCHER = re.compile(r"(?:^|/)(?:dsh|deepseek-harness-sdk-runtime[\w-]*(?<!-rg)|@deepseek-ai/dsh/lib/bin\.js)$")
-_NOT_A_BOOT = re.compile(r"--dump-.*|-V|--version|-h|--help")
+_LAUNCHER = r"(?:^|/)(?:dsh|deepseek-harness-sdk-runtime[\w-]*(?<!-rg)|@deepseek-ai/dsh/lib/bin\.js)$"
+_NOT_A_BOOT = r"--dump-.*|-V|--version|-h|--help"
 _HELPER_VARIABLES = ("DSH_SUBPROCESS_RUNNER", "DSH_PTC_RUNTIME_NODE", "DSH_RUNTIME_DOWNLOAD")
 
 
@@ -56,7 +56,7 @@ def describe(pid: int) -> Process | None:
 
     try:
         argv = words("cmdline")
-        if not any(_LAUNCHER.search(word) for word in argv[:2]):
+        if not any(re.search(_LAUNCHER, word) for word in argv[:2]):
             return None
         env = dict(word.partition("=")[::2] for word in words("environ"))
         return Process(pid, argv, env, os.readlink(f"/proc/{pid}/cwd"))
@@ -66,7 +66,7 @@ def describe(pid: int) -> Process | None:
 
 def launch_arguments(process: Process) -> list[str]:
     """What follows the program's name."""
-    return process.argv[1:] if _LAUNCHER.search(process.argv[0]) else process.argv[2:]
+    return process.argv[1:] if re.search(_LAUNCHER, process.argv[0]) else process.argv[2:]
 
 
 def harnesses_of(home: Path) -> list[Process]:
@@ -77,7 +77,7 @@ def harnesses_of(home: Path) -> list[Process]:
         if not process or any(variable in process.env for variable in _HELPER_VARIABLES):
             continue
         arguments = launch_arguments(process)
-        if not arguments or arguments[0] == "plugin" or any(map(_NOT_A_BOOT.fullmatch, arguments)):
+        if not arguments or arguments[0] == "plugin" or any(re.fullmatch(_NOT_A_BOOT, each) for each in arguments):
             continue
         used = process.env.get("DSH_HOME", "").strip() or "~/.dsh"
         if used.startswith("~/"):

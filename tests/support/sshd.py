@@ -27,6 +27,7 @@ class Sshd:
             "AuthorizedKeysFile": work / "key.pub",
             "PidFile": "none",
             "StrictModes": "no",
+            "PermitUserEnvironment": "DSHPLAY_STORE",
             "UsePAM": "no",
             "MaxStartups": 500,
             "Subsystem": "sftp internal-sftp",
@@ -46,6 +47,15 @@ class Sshd:
         self.config.write_text(
             f"Host *\nHostName 127.0.0.1\nPort {port}\nUser {getpass.getuser()}\nIdentityFile {work}/key\nUserKnownHostsFile {self.known_hosts}\n"
         )
+
+    def give_own_store(self, name, store):
+        """The host `name` logs in with a key of its own, which sets the variable."""
+        key = self.work / f"key-{name}"
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+        with (self.work / "key.pub").open("a") as authorized:
+            authorized.write(f'environment="DSHPLAY_STORE={store}" {key.with_suffix(".pub").read_text()}')
+        shared = self.config.read_text().replace(f"IdentityFile {self.work}/key\n", "")
+        self.config.write_text(f"Host {name}\nIdentityFile {key}\n{shared}")
 
     def close(self):
         self.relay.close()

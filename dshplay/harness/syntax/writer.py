@@ -9,11 +9,11 @@ from typing import Any
 
 from dshplay.harness.syntax.values import Js, to_json_form, type_plain
 
-_NEEDS_ESCAPE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]")
-_NOT_PLAIN = re.compile(r"""^(?:[\s?:,\[\]{}#&*!|>'"%@`]|-(?:\s|$|--)|\.\.\.)|[\s:]$|:\s|\s#""")
-_NOT_PLAIN_IN_FLOW = re.compile(r"[,\[\]{}?:]")
+_NEEDS_ESCAPE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]"
+_NOT_PLAIN = r"""^(?:[\s?:,\[\]{}#&*!|>'"%@`]|-(?:\s|$|--)|\.\.\.)|[\s:]$|:\s|\s#"""
+_NOT_PLAIN_IN_FLOW = r"[,\[\]{}?:]"
 # Strings to the harness, but not to YAML 1.1 tools that read the same file.
-_OLDER_YAML = re.compile(r"(?i)yes|no|on|off|y|n|<<|=|[-+]?[\d_]*\.?[\d_]+(?::[\d_.]+)*|\d{4}-\d\d?-\d\d?.*")
+_OLDER_YAML = r"(?i)yes|no|on|off|y|n|<<|=|[-+]?[\d_]*\.?[\d_]+(?::[\d_.]+)*|\d{4}-\d\d?-\d\d?.*"
 
 
 class Tagged(str):
@@ -23,14 +23,16 @@ class Tagged(str):
 
 
 def _double_quoted(text: str) -> str:
-    return _NEEDS_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(text, ensure_ascii=False))
+    return re.sub(_NEEDS_ESCAPE, lambda found: f"\\u{ord(found[0]):04x}", json.dumps(text, ensure_ascii=False))
 
 
 def _string(text: str, flow: bool, quote: str) -> str:
-    if quote == '"' or _NEEDS_ESCAPE.search(text):
+    if quote == '"' or re.search(_NEEDS_ESCAPE, text):
         return _double_quoted(text)
-    plain = isinstance(type_plain(text), str) and not _NOT_PLAIN.search(text) and not _OLDER_YAML.fullmatch(text)
-    if plain and not quote and not (flow and _NOT_PLAIN_IN_FLOW.search(text)):
+    plain = (
+        isinstance(type_plain(text), str) and not re.search(_NOT_PLAIN, text) and not re.fullmatch(_OLDER_YAML, text)
+    )
+    if plain and not quote and not (flow and re.search(_NOT_PLAIN_IN_FLOW, text)):
         return text
     return "'" + text.replace("'", "''") + "'"
 
@@ -72,7 +74,7 @@ def _literal(value: Any) -> list[str] | None:
     if not isinstance(value, str) or "\n" not in value.rstrip("\n") or value[0].isspace() or value.endswith("\n\n"):
         return None
     lines = value.removesuffix("\n").split("\n")
-    if any(_NEEDS_ESCAPE.search(line) or line.isspace() for line in lines):
+    if any(re.search(_NEEDS_ESCAPE, line) or line.isspace() for line in lines):
         return None
     tag = f"{value.tag} " if isinstance(value, Tagged) else ""
     return [tag + ("|" if value.endswith("\n") else "|-"), *lines]
