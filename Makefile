@@ -8,7 +8,7 @@ CONTAINED := XDG_DATA_HOME="$(WORK)/data" XDG_CACHE_HOME="$(WORK)/cache" XDG_STA
 	npm_config_cache="$(WORK)/cache/npm" PKG_NATIVE_CACHE_PATH="$(WORK)/cache"
 DSHPLAY := $(CONTAINED) $(BIN)/dshplay
 
-.PHONY: quickstart quickstart-stop test test-suspend lint docs bench
+.PHONY: quickstart quickstart-stop test test-suspend test-windows lint docs bench
 
 quickstart: .venv/installed
 	@$(DSHPLAY) apply playbooks/quickstart.yml -e port=$(PORT)
@@ -24,10 +24,15 @@ test: .venv/developing
 test-suspend: .venv/developing
 	$(CONTAINED) $(BIN)/pytest tests/vm $(ARGS)
 
+# Needs root, mmdebstrap, micromamba and npm. Runs tests/platforms under wine.
+test-windows: .venv/developing
+	$(CONTAINED) PYTHONPATH=tests $(BIN)/python -m support.wine $(ARGS)
+
 lint: .venv/developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --follow-imports silent dshplay/host/system/windows_*.py dshplay/keeper/power/backends/windows.py
 
 docs: .venv/developing
 	$(CONTAINED) $(BIN)/python tools/generate.py

@@ -32,8 +32,11 @@ class Command(Action):
     timeout: Duration = arg("When to end it and fail.", default=Duration(1800))
 
     def _words(self) -> list[str]:
+        lexer = shlex.shlex(self.cmd or "", posix=True)
+        lexer.whitespace_split, lexer.commenters = True, ""
+        lexer.escape = "" if os.name == "nt" else "\\"  # there it is part of a path
         try:
-            return self.argv or shlex.split(self.cmd or "")
+            return self.argv or list(lexer)
         except ValueError:
             raise BadArgument("cmd", "a quote in this command is not closed", "close it, or use `argv`") from None
 
@@ -72,6 +75,8 @@ class Command(Action):
         return _result(*programs.run(argv, env=env, cwd=cwd, stdin=stdin, timeout=self.timeout))
 
     def _converse(self, argv: list[str], env: dict[str, str], cwd: Path) -> Result:
+        if os.name == "nt":
+            raise BadArgument("responses", "`responses` needs a terminal, which it lacks on Windows", "use `stdin`")
         import time
 
         import pexpect

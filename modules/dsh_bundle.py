@@ -27,7 +27,8 @@ class DshBundle(Module):
     """Install a package into the profile with pnpm, and list it as a bundle.
 
     A play's bundles share one pnpm call, made beside the profile and moved in at the commit. Without `version` or
-    `source`, the task only lists or unlists a bundle that is installed or built in.
+    `source`, the task only lists or unlists a bundle that is installed or built in. The result has its `version`,
+    and under `rows` the ids that it inserts, or did before it was removed.
 
     ```yaml
     - dsh_bundle: {name: team-notes, source: files/team-notes-1.4.0.tgz}
@@ -134,8 +135,9 @@ class DshBundle(Module):
     def run(self, host: Stage) -> Result:
         profile, installer = host.profile, host.installer
         if self.state == "absent" and not profile.exists():
-            return {}
+            return {"rows": []}
         profile.ensure()
+        had = installer.rows_before_removal(self.name) if self.state == "absent" else []
         if self.name in host.release.bundles and (self.version or self.source):
             raise BadArgument(
                 "name",
@@ -149,7 +151,7 @@ class DshBundle(Module):
             profile.set_bundles([name for name in listed if name != self.name])
         else:
             profile.set_bundles(listed if self.name in listed else [*listed, self.name])
-        return {} if self.state == "absent" else self._read_back(host)
+        return {"rows": had} if self.state == "absent" else self._read_back(host) | {"rows": profile.rows_of(self.name)}
 
     def _read_back(self, host: Stage) -> Result:
         if self.name in host.release.bundles:

@@ -14,19 +14,27 @@ class DshService(Module):
     ```yaml
     - dsh_service: {port: 3080, env: {DSH_TELEMETRY_DISABLED: "1"}}
     - dsh_service: {unit: dsh-web.service}
+    - dsh_service: {manager: desktop}
     ```
     """
 
+    identity = ("manager",)
+
     state: Literal["started", "stopped", "restarted", "absent"] = arg(
-        "`absent` stops it and removes the units and policies; an adopted unit goes on running.", default="started"
+        "`absent` stops it and removes its jobs and policies; an adopted unit or Desktop goes on running.",
+        default="started",
     )
-    enabled: bool | None = arg("Start at boot, under systemd. By default, unless it is stopped.", default=None)
+    enabled: bool | None = arg(
+        "Start at boot, or on macOS and Windows at login. By default, unless it is stopped.", default=None
+    )
     port: int = arg("The port of its page.", default=3080)
     env: dict[str, str] = arg("Environment variables, kept in a private file.", default={})
     workdir: str | None = arg("Its working directory; the user's home by default.", default=None)
     args: list[str] = arg("More arguments for the profile's app.", default=[])
     unit: str | None = arg("Adopt this systemd user unit of your own, and leave its file alone.", default=None)
-    manager: Literal["auto", "systemd", "process"] = arg("`auto` is systemd where the user has it.", default="auto")
+    manager: Literal["auto", "systemd", "launchd", "schtasks", "process", "desktop"] = arg(
+        "`auto` is the system's own where the user has it, and `desktop` for the profile of that name.", default="auto"
+    )
     boot_timeout: Duration = arg("How long a boot may take, a trial boot too.", default=Duration(90))
 
     def check(self) -> None:

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ os.environ.update(DSH_TELEMETRY_DISABLED="1", DSH_TELEMETRY_MODE="DISABLED")
 @pytest.fixture(scope="session")
 def harnesses():
     runtime.pnpm(print)
-    return {version: runtime.harness(version, print) for version in (CURRENT, OLDER)}
+    return {version: runtime.harness(version, print) for version in (CURRENT, OLDER)[: 1 + (sys.platform == "linux")]}
 
 
 @pytest.fixture
@@ -38,3 +39,35 @@ def live(site):
     made = Live(site)
     yield made
     made.close()
+
+
+@pytest.fixture(scope="session")
+def guest_image(harnesses):
+    if sys.platform != "linux":
+        pytest.skip("a sandbox host needs Linux")
+    from support import guest
+
+    return guest.image()
+
+
+@pytest.fixture
+def hosts(site, guest_image):
+    """Makes that many sandbox hosts."""
+    from support import guest as sandbox
+
+    guests, lives = [], []
+
+    def make(count):
+        for _ in range(count):
+            guests.append(sandbox.Guest(site.root / f"guest{len(guests)}", guest_image))
+        lives.extend(sandbox.LiveGuest(site, guest.wait()) for guest in guests[-count:])
+        return lives[-count:]
+
+    yield make
+    for each in (*lives, *guests):
+        each.close()
+
+
+@pytest.fixture
+def host(hosts):
+    return hosts(1)[0]

@@ -65,4 +65,4 @@ class _Commands(click.Group):
 def main() -> None:
     """Manage DeepSeek Harness hosts from playbooks."""
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]

@@ -77,6 +77,8 @@ def _details(status: dict[str, Any]) -> Iterator[str]:
         yield f"last restart: {_when(last['time'])}, for {last['why']}" + (
             f"; it failed: {last['error']}" if "error" in last else ""
         )
+    if why := status.get("restart_needed"):
+        yield f"a manual restart of the application is needed ({why})"
     if status.get("crash_loop"):
         yield "the harness keeps crashing; see `dshplay logs`, then run `dshplay restart`"
     if status["manager"] and status["pid"] and not status["keeper"]:

@@ -50,6 +50,10 @@ export function apply(ctx, { stateDir, profile }) {
       if (position === "sealed") await Promise.all([...work.activities.values()].map(({ agent }) => work.flush(agent)));
       return state();
     },
+    // Windows has no signal that lets the harness write its sessions out.
+    terminate: () => void setImmediate(() => process.emit("SIGTERM")),
+    canRestart: () => Boolean(ctx.get("desktopActions")?.requestRestart),
+    requestRestart: () => ctx.get("desktopActions").requestRestart(),
     rows: () => describeRows(ctx),
     inspect: (args) => inspect(ctx, args),
     async deliver(args) {

@@ -6,6 +6,18 @@ import path from "node:path";
 
 const FORMAT = 1;
 
+// Windows refuses to replace or remove a file while the keeper or a scanner has it open.
+function patiently(operation, ...args) {
+  for (let left = process.platform === "win32" ? 50 : 0; ; left--) {
+    try {
+      return operation(...args);
+    } catch (error) {
+      if (!left || !["EPERM", "EBUSY", "EACCES"].includes(error.code)) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+    }
+  }
+}
+
 export class Journal {
   #entries = new Map();
 
@@ -22,7 +34,7 @@ export class Journal {
   }
 
   #handOver(name) {
-    fs.renameSync(path.join(this.live, name), path.join(this.handoffs, name));
+    patiently(fs.renameSync, path.join(this.live, name), path.join(this.handoffs, name));
   }
 
   get(session) {
@@ -32,7 +44,7 @@ export class Journal {
   set(session, record) {
     const entry = this.#entries.get(session);
     if (!record) {
-      if (entry) fs.rmSync(path.join(this.live, entry.name), { force: true });
+      if (entry) patiently(fs.rmSync, path.join(this.live, entry.name), { force: true });
       return this.#entries.delete(session);
     }
     const text = JSON.stringify({ format: FORMAT, ...record });
@@ -41,7 +53,7 @@ export class Journal {
     const temporary = path.join(this.live, "next.tmp");
     // Synchronous, so that a prompt is on disk before it is acknowledged.
     fs.writeFileSync(temporary, text, { mode: 0o600, flush: true });
-    fs.renameSync(temporary, path.join(this.live, name));
+    patiently(fs.renameSync, temporary, path.join(this.live, name));
     this.#entries.set(session, { name, text, record });
   }
 
@@ -63,6 +75,6 @@ export class Journal {
   }
 
   consume(names) {
-    for (const name of names) fs.rmSync(path.join(this.handoffs, path.basename(name)), { force: true });
+    for (const name of names) patiently(fs.rmSync, path.join(this.handoffs, path.basename(name)), { force: true });
   }
 }

@@ -1,11 +1,10 @@
 // The line to the keeper: one JSON object per line, calls in both directions.
 import { spawn } from "node:child_process";
 import fs from "node:fs";
-import net from "node:net";
 import path from "node:path";
 import readline from "node:readline";
+import { connect } from "./address.mjs";
 
-const LONGEST_SOCKET_PATH = 100;
 const REVIVE_AFTER_MS = 3000;
 
 export class Link {
@@ -22,22 +21,20 @@ export class Link {
 
   #connect() {
     if (this.#closed) return;
-    let address = path.join(this.stateDir, "keeper.sock");
-    let directory;
-    if (Buffer.byteLength(address) > LONGEST_SOCKET_PATH && fs.existsSync(this.stateDir)) {
-      directory = fs.openSync(this.stateDir, "r");
-      address = `/proc/self/fd/${directory}/keeper.sock`;
-    }
-    const socket = net.connect(address).unref();
-    socket.on("error", () => {});
-    socket.on("connect", () => {
+    const { socket, answer } = connect(this.stateDir);
+    const up = () => {
       this.#socket = socket;
-      const lines = readline.createInterface({ input: socket });
-      lines.on("line", (line) => this.#receive(socket, line)).on("error", () => {});
       this.onUp();
-    });
+    };
+    const hear = (line) => {
+      if (this.#socket === socket) this.#receive(socket, line);
+      else if (line === answer && !socket.destroyed) up();
+      else socket.destroy();
+    };
+    socket.unref().on("error", () => {});
+    readline.createInterface({ input: socket }).on("line", hear).on("error", () => {});
+    if (answer === undefined) socket.on("connect", up);
     socket.on("close", () => {
-      if (directory !== undefined) fs.closeSync(directory);
       if (this.#socket === socket) this.#lost();
       const lonely = Date.now() - this.#lonelySince;
       if (lonely > REVIVE_AFTER_MS && !this.#closed) this.#revive();
@@ -59,7 +56,7 @@ export class Link {
     try {
       const { revive } = JSON.parse(fs.readFileSync(path.join(this.stateDir, "service.json"), "utf8"));
       if (!revive) return;
-      spawn(revive[0], revive.slice(1), { detached: true, stdio: "ignore", cwd: "/" }).on("error", () => {}).unref();
+      spawn(revive[0], revive.slice(1), { detached: true, windowsHide: true, stdio: "ignore", cwd: "/" }).on("error", () => {}).unref();
     } catch {
       // There is no service.
     }

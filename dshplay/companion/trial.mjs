@@ -13,7 +13,7 @@ export function apply(ctx, { out, settleMs, session }) {
       process.exit(1);
     }
     fs.writeFileSync(out, JSON.stringify((await describeRows(ctx)).map(({ config, ...row }) => row)));
-    process.kill(process.pid, "SIGTERM");
+    process.emit("SIGTERM"); // on Windows a real signal kills
   };
   ctx.appReady.onReady(() => setTimeout(report, settleMs));
 }

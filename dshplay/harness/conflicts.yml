@@ -56,3 +56,7 @@ conditions:
      result: it can only restart a Desktop build, fix: 'use dsh_resume_rules with `self_restart: true`'}
   - {plugin: dsh-power-after-task, when: not-windows, severity: error,
      result: its actions only work on Windows, fix: use dsh_power_policy}
+  - {plugin: dsh-phoenix, when: has-config, severity: warning,
+     result: "it ignores its row's config", fix: "set DSH_PHOENIX_* in the service's environment"}
+  - {plugin: dsh-goal-restart, when: has-config, severity: warning,
+     result: "it has no settings, and ignores its row's config", fix: remove the config}

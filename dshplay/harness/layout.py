@@ -12,6 +12,7 @@ MANIFEST = "package.json"
 WORKSPACE = "pnpm-workspace.yaml"
 LOCKFILE = "pnpm-lock.yaml"
 OURS = ".dshplay"
+REPAIR_SPEC = f"link:{OURS}/repairs/"
 COMPANION_ROW = "dshplay"
 
 
@@ -31,6 +32,8 @@ class Layout:
         check_profile_name(profile_name)
         self.home = home
         self.profile_name = profile_name
+        # The harness reserves this name for the Desktop application, and its command refuses to boot it.
+        self.is_desktop = profile_name.lower() == "desktop"
         self.home_patch = home / PATCH
         self.env = home / ".env"
         self.credentials = home / ".credentials.yaml"

@@ -12,9 +12,12 @@ from dshplay.host import wire
 from dshplay.host.module import Result
 from dshplay.host.plan import Call, Emit, Event, Plan, Task
 from dshplay.host.requests import Request
+from dshplay.host.system import WINDOWS
 
 
 def serve_as(user: str, request: Request, emit: Emit, python: str | None = None) -> dict[str, Any]:
+    if WINDOWS:
+        raise Problem("`become` does not apply on Windows", f"connect as {user}, or run dshplay as that user")
     # Our own interpreter may sit in a home directory that only root can also read.
     python = python or (sys.executable if user == "root" else "python3")
     argv = wire.command(python, user)

@@ -10,6 +10,7 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness.syntax.values import from_json_form, to_json_form
+from dshplay.host.system import filesystem
 
 FORMAT = 1
 PRIVATE = 0o600
@@ -18,16 +19,24 @@ PRIVATE = 0o600
 def write_atomic(path: Path, content: bytes, mode: int = PRIVATE, owner: tuple[int, int] | None = None) -> None:
     temporary = path.with_name(f".dshplay-{os.urandom(6).hex()}.tmp")
     try:
-        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, PRIVATE)) as file:
+        with open(filesystem.create(temporary, mode), "wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         if owner:
             set_owner(temporary, owner)
-        temporary.chmod(mode)
-        temporary.replace(path)
+        filesystem.set_mode(temporary, mode)
+        move(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def move(path: Path, to: Path) -> Path:
+    return filesystem.patiently(path.replace, to)
+
+
+def is_link(path: Path) -> bool:
+    return os.path.lexists(path) and filesystem.link_target(path, path.lstat()) is not None
 
 
 def set_owner(path: Path, owner: tuple[int, int]) -> None:
@@ -37,12 +46,12 @@ def set_owner(path: Path, owner: tuple[int, int]) -> None:
 
 
 def remove_tree(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
+    if path.is_dir() and not is_link(path):
         import shutil
 
-        shutil.rmtree(path)
+        filesystem.patiently(shutil.rmtree, path)
     else:
-        path.unlink(missing_ok=True)
+        filesystem.patiently(path.unlink, True)
 
 
 def make_private_directory(path: Path) -> list[Path]:
@@ -50,6 +59,7 @@ def make_private_directory(path: Path) -> list[Path]:
     missing = [each for each in (path, *path.parents) if not each.exists()]
     for each in reversed(missing):
         each.mkdir(0o700, exist_ok=True)
+        filesystem.set_mode(each, 0o700)
     return missing
 
 
@@ -79,7 +89,7 @@ def decode_state(path: Path, content: bytes | None) -> dict[str, Any]:
 
 def read_optional(path: Path) -> bytes | None:
     try:
-        return path.read_bytes()
+        return filesystem.patiently(path.read_bytes)
     except (FileNotFoundError, NotADirectoryError):
         return None
 

@@ -8,9 +8,15 @@ from collections.abc import Mapping
 
 from dshplay.harness import dotenv
 from dshplay.host import runtime, store
+from dshplay.host.system import WINDOWS
 
 _LOCALE_AND_SESSION = (
     r"LANG(?:UAGE)?|LC_\w+|TZ|TMPDIR|USER|LOGNAME|PKG_NATIVE_CACHE_PATH|DBUS_SESSION_BUS_ADDRESS|npm_config_cache"
+)
+# Without these, programs there cannot find the system, or even open a socket.
+_WINDOWS_SYSTEM = (
+    r"SYSTEM(?:ROOT|DRIVE)|WINDIR|COMSPEC|PATHEXT|TE?MP|(?:LOCAL)?APPDATA|(?:COMMON)?PROGRAM.*|ALLUSERSPROFILE|PUBLIC"
+    r"|HOME(?:DRIVE|PATH)|USER(?:NAME|DOMAIN)|COMPUTERNAME|OS|PROCESSOR_\w+|NUMBER_OF_PROCESSORS|PSMODULEPATH"
 )
 # Set for an agent's own commands, or by the way that this run was started.
 _NOT_PASSED_ON = (
@@ -24,7 +30,7 @@ def taken_over(environment: Mapping[str, str]) -> dict[str, str]:
     kept = {
         name: value
         for name, value in environment.items()
-        if name.isidentifier() and not re.fullmatch(_NOT_PASSED_ON, name)
+        if (WINDOWS or name.isidentifier()) and not re.fullmatch(_NOT_PASSED_ON, name)
     }
     return kept | {"PATH": runtime.search_path(kept.get("PATH", os.defpath))}
 
@@ -35,7 +41,9 @@ def inherited() -> dict[str, str]:
         {
             name: value
             for name, value in os.environ.items()
-            if dotenv.is_launcher_setting(name) or re.fullmatch(_LOCALE_AND_SESSION, name)
+            if dotenv.is_launcher_setting(name)
+            or re.fullmatch(_LOCALE_AND_SESSION, name)
+            or (WINDOWS and re.fullmatch(_WINDOWS_SYSTEM, name))
         }
     )
 

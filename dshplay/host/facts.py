@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dshplay.harness.layout import Layout
+from dshplay.host.system import filesystem
 
 
 def _platform(name: str) -> Callable[[], Any]:
@@ -19,11 +20,7 @@ def _platform(name: str) -> Callable[[], Any]:
     return ask
 
 
-def user_name() -> str:
-    import pwd
-
-    return pwd.getpwuid(os.geteuid()).pw_name
-
+user_name = filesystem.user
 
 _FACTS: dict[str, Callable[[], Any]] = {
     "architecture": _platform("machine"),

@@ -15,6 +15,7 @@ from dshplay.harness.syntax.document import Document
 from dshplay.harness.syntax.source import MAX_BYTES, Source
 from dshplay.harness.syntax.values import same
 from dshplay.host import disk
+from dshplay.host.system import filesystem
 
 _UMASK = os.umask(0o022)
 os.umask(_UMASK)
@@ -70,9 +71,9 @@ def look(path: Path) -> Entry:
     except (FileNotFoundError, NotADirectoryError):
         return NOTHING
     owner = status.st_uid, status.st_gid
-    if stat.S_ISLNK(status.st_mode):
-        return Entry("link", owner=owner, target=os.readlink(path))
-    mode = stat.S_IMODE(status.st_mode)
+    if target := filesystem.link_target(path, status):
+        return Entry("link", owner=owner, target=target)
+    mode = filesystem.mode_of(path, status)
     if stat.S_ISDIR(status.st_mode):
         return Entry("directory", mode, owner)
     return Entry("file" if stat.S_ISREG(status.st_mode) else "special", mode, owner)
@@ -214,6 +215,8 @@ class Files:
 
     def _stage(self, real: Path, entry: Entry, shown: bool) -> bool:
         before = self._at(real)
+        if entry.kind == before.kind and not entry.fresh:
+            entry = entry._replace(mode=filesystem.storable_mode(entry.mode, before.mode))
         if entry == before:
             return False
         if entry.kind != "absent" and (parent := self._at(real.parent)).kind != "directory":

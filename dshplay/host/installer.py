@@ -15,6 +15,7 @@ from dshplay.harness import packages
 from dshplay.harness.layout import LOCKFILE, MANIFEST, WORKSPACE
 from dshplay.harness.syntax.document import parse
 from dshplay.host import disk, pnpm
+from dshplay.host.system import WINDOWS
 
 if TYPE_CHECKING:
     from dshplay.host.stage import Stage
@@ -55,6 +56,7 @@ class Installer:
         self._batching = True
         # Packages that another task's pnpm call has already put right.
         self._refreshed: set[str] = set()
+        self._removed_rows: dict[str, list[Any]] = {}
 
     def require(self, wanted: Requirement, later: Callable[[], Iterable[Requirement]]) -> None:
         """Stage one package. If pnpm has to run, it also does what the tasks below will ask for."""
@@ -65,6 +67,9 @@ class Installer:
         if not held or wanted.name in self._refreshed:
             self._refreshed.discard(wanted.name)
             self.stage.note(f"install {wanted.name}" if wanted.spec else f"uninstall {wanted.name}")
+
+    def rows_before_removal(self, name: str) -> list[Any]:
+        return self._removed_rows.get(name) or self.stage.profile.rows_of(name)
 
     def complete(self) -> None:
         """Install what the manifest names and node_modules lacks."""
@@ -152,6 +157,7 @@ class Installer:
     def _install(self, batch: list[Requirement]) -> None:
         stage = self.stage
         receipt = self._receipt()
+        self._removed_rows |= {each.name: stage.profile.rows_of(each.name) for each in batch if each.spec is None}
         writes, notes = len(stage.writes), len(stage.notes)
         try:
             for each in batch:
@@ -170,6 +176,8 @@ class Installer:
         stage.move_in(self.layout.node_modules, built / "node_modules")
         stage.write(self.layout.profile / LOCKFILE, disk.read_optional(built / LOCKFILE) or b"", shown=False)
         stage.save(self.layout.workspace, parse(WORKSPACE, (built / WORKSPACE).read_bytes()).value, shown=False)
+        if WINDOWS and stage.exists(self.layout.profile_state / "repairs"):
+            stage.profile.repair()  # they are copies there, which pnpm does not make
 
     def _build(self, receipt: dict[str, Any], batch: list[Requirement]) -> Path:
         directory = pnpm.mirror(self.stage)

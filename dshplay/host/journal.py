@@ -15,6 +15,7 @@ from dshplay.harness.syntax.editor import rewrite
 from dshplay.harness.syntax.merge import KeyPath, three_way
 from dshplay.host import disk
 from dshplay.host.files import Entry, Write, look
+from dshplay.host.system import filesystem
 
 KEPT = 10
 Change = dict[str, Any]
@@ -80,9 +81,9 @@ class Journal:
         self.save()
         for write, change in zip(writes, planned, strict=True):
             if "aside" in change:
-                write.path.rename(self.directory / change["aside"])
+                disk.move(write.path, self.directory / change["aside"])
             if write.after.prepared:
-                write.after.prepared.rename(write.path)
+                disk.move(write.after.prepared, write.path)
             else:
                 _put(write.path, change["after"], write.after.data if isinstance(write.after.data, bytes) else None)
 
@@ -123,7 +124,7 @@ class Journal:
         else:
             disk.remove_tree(path)
         if aside and not os.path.lexists(path):
-            aside.rename(path)
+            disk.move(aside, path)
         return not (aside and os.path.lexists(aside))
 
     def reverted(self, change: Change, current: bytes) -> bytes | bool | None:
@@ -154,7 +155,7 @@ class Journal:
             # In one step, so that no half of it is ever taken for a change to undo.
             doomed = self.directory.with_name("discarded")
             disk.remove_tree(doomed)
-            disk.remove_tree(self.directory.rename(doomed))
+            disk.remove_tree(disk.move(self.directory, doomed))
 
     def archive(self, layout: Layout) -> None:
         earlier = history(layout)
@@ -162,7 +163,7 @@ class Journal:
         disk.make_private_directory(layout.state / "history")
         self.record.pop("previous", None)
         self.save()
-        self.directory = self.directory.rename(layout.state / "history" / str(number))
+        self.directory = disk.move(self.directory, layout.state / "history" / str(number))
         for change in self.changes:
             if os.path.isabs(change.get("aside", "")):
                 disk.remove_tree(Path(change["aside"]))
@@ -176,10 +177,10 @@ def _put(path: Path, state: dict[str, Any], content: bytes | None) -> None:
         disk.write_atomic(path, content, state["mode"], owner)
     elif state["kind"] != "absent":
         if state["kind"] == "link":
-            path.symlink_to(state["target"])
+            filesystem.make_link(path, state["target"])
         elif state["kind"] == "directory":
             path.mkdir(0o700, exist_ok=True)
         if owner:
             disk.set_owner(path, owner)
         if state["kind"] != "link":
-            path.chmod(state["mode"])
+            filesystem.set_mode(path, state["mode"])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import itertools
 import os
@@ -14,22 +13,22 @@ from pathlib import Path
 
 from dshplay.errors import Problem
 from dshplay.host import disk, processes
+from dshplay.host.system import filesystem
 
 HARNESS_LOCK_WAIT = 120
 
 
 def _create(path: Path) -> bool:
     try:
-        descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, disk.PRIVATE)
+        descriptor = filesystem.patiently(filesystem.create, path, disk.PRIVATE)
     except FileExistsError:
         return False
     try:
-        os.write(descriptor, f"{os.getpid()}\n".encode())
+        with open(descriptor, "wb") as file:
+            file.write(f"{os.getpid()}\n".encode())
     except OSError:
         path.unlink()  # on a full disk; a lock that names no holder is never taken over
         raise
-    finally:
-        os.close(descriptor)
     return True
 
 
@@ -42,7 +41,7 @@ def _clear_if_abandoned(lock: Path) -> None:
     if _create(claim):
         try:
             if disk.read_optional(lock) == record:
-                lock.unlink(missing_ok=True)
+                disk.remove_tree(lock)
         finally:
             claim.unlink()
 
@@ -65,18 +64,15 @@ def harness_lock(guarded: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        lock.unlink(missing_ok=True)
+        disk.remove_tree(lock)
 
 
 def is_held(path: Path) -> bool:
     try:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        with filesystem.patiently(path.open, "rb") as file:
+            return not filesystem.try_lock(file.fileno(), shared=True)
     except FileNotFoundError:
         return False
-    except BlockingIOError:
-        return True
-    return False
 
 
 class Lock:
@@ -94,12 +90,10 @@ class Lock:
         while not self.held:
             disk.make_private_directory(self.path.parent)
             try:
-                descriptor = os.open(self.path, os.O_CREAT | os.O_RDWR, disk.PRIVATE)
+                descriptor = filesystem.patiently(os.open, self.path, os.O_CREAT | os.O_RDWR, disk.PRIVATE)
             except FileNotFoundError:
                 continue
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not filesystem.try_lock(descriptor):
                 os.close(descriptor)
                 return False
             # The last holder may have removed the file that we opened.
@@ -124,6 +118,5 @@ class Lock:
 
     def release(self) -> None:
         if self._descriptor is not None:
-            self.path.unlink(missing_ok=True)
-            os.close(self._descriptor)
+            filesystem.remove_lock(self.path, self._descriptor)
             self._descriptor = None

@@ -29,7 +29,7 @@ def url(layout: Layout, _progress: Progress) -> Result:
 
 
 def logs(layout: Layout, _progress: Progress, lines: int) -> Result:
-    from dshplay.host.service.definition import manager_for
+    from dshplay.host.service.managers import manager_for
     from dshplay.host.stage import Stage
     from dshplay.secrets import mask_shapes
 

@@ -9,6 +9,7 @@ from typing import Any
 from dshplay.host.arguments import Arguments, BadArgument, arg
 from dshplay.host.modes import Mode
 from dshplay.host.stage import Stage
+from dshplay.host.system import WINDOWS
 
 
 class Attributes(Arguments):
@@ -22,6 +23,8 @@ class Attributes(Arguments):
         host.set_attributes(path, mode, self._owner(entry.owner) if self.owner or self.group else None)
 
     def _owner(self, current: tuple[int, int] | None) -> tuple[int, int]:
+        if WINDOWS:
+            raise BadArgument("owner", "`owner` and `group` do not apply on Windows", "run icacls with `command`")
         import grp
         import os
         import pwd

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -89,7 +88,11 @@ class Play:
         finally:
             self.transaction.close()
         layout, number = self.stage.layout, self.transaction.archived
-        lacks = self._lacks and outcome["failed"] and [self._lacks, os.uname().machine]
+        lacks = (
+            self._lacks
+            and outcome["failed"]
+            and [self._lacks, *(Facts(layout)[f"ansible_{name}"] for name in ("system", "architecture"))]
+        )
         # What `rollback` needs to take this play back.
         change = number and {"home": str(layout.home), "profile": layout.profile_name, "to": number - 1}
         return outcome | {"registered": self.registered, "change": change, "lacks": lacks}

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from dshplay.errors import Problem
 from dshplay.harness import packages
-from dshplay.harness.layout import LOCKFILE, MANIFEST, OURS, WORKSPACE
+from dshplay.harness.layout import LOCKFILE, MANIFEST, OURS, REPAIR_SPEC, WORKSPACE
 from dshplay.harness.syntax.document import parse
 from dshplay.harness.syntax.writer import dump
 from dshplay.host import disk, programs, runtime, store
+from dshplay.host.system import WINDOWS, filesystem
 
 if TYPE_CHECKING:
     from dshplay.host.stage import Stage
@@ -79,9 +80,16 @@ def mirror(stage: Stage) -> Path:
     else:
         # At the profile's own depth, so that relative paths in the result stay right after the move.
         directory = stage.scratch_beside(profile)
+    for kind in manifest.keys() & _SECTIONS if WINDOWS else ():
+        # A junction holds a whole path, and must not lead into the stand-in. The repairs are copies there.
+        manifest[kind] = {
+            name: _anchored(spec, profile) if str(spec).startswith("link:") else spec
+            for name, spec in packages.section(manifest, kind).items()
+            if not str(spec).startswith(REPAIR_SPEC)
+        }
     for name in stage.listdir(profile):
         if name not in (MANIFEST, WORKSPACE, LOCKFILE, ".npmrc", "node_modules", OURS):
-            (directory / name).symlink_to(profile / name)
+            (_copy if WINDOWS else os.symlink)(profile / name, directory / name)
     (directory / MANIFEST).write_text(json.dumps(manifest), "utf-8")
     (directory / ARCHIVES).mkdir(parents=True)
     for name in (LOCKFILE, ".npmrc", *(f"{ARCHIVES}/{each}" for each in stage.listdir(profile / ARCHIVES))):
@@ -92,8 +100,6 @@ def mirror(stage: Stage) -> Path:
 
 def carry_over_unmanaged(stage: Stage, modules: Path) -> None:
     """People copy packages into node_modules by hand, and pnpm knows nothing of those."""
-    import shutil
-
     old = stage.location(stage.layout.node_modules)
     if old is None or not old.is_dir():
         return
@@ -104,10 +110,20 @@ def carry_over_unmanaged(stage: Stage, modules: Path) -> None:
         wanted = name not in managed and stage.stat(stage.layout.node_modules / name, follow=False).kind != "absent"
         if wanted and not os.path.lexists(modules / name):
             (modules / name).parent.mkdir(exist_ok=True)
-            if path.is_dir() and not path.is_symlink():
-                shutil.copytree(path, modules / name, symlinks=True)
-            else:
-                shutil.copy2(path, modules / name, follow_symlinks=False)
+            _copy(path, modules / name)
+
+
+def _copy(path: Path, to: Path) -> None:
+    import shutil
+
+    if not os.path.lexists(path):
+        return  # only staged so far
+    if target := filesystem.link_target(path, path.lstat()):
+        filesystem.make_link(to, target)
+    elif path.is_dir():
+        shutil.copytree(path, to, symlinks=True)
+    else:
+        shutil.copy2(path, to)
 
 
 def anchor_links(directory: Path, profile: Path) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from dshplay.errors import Position, Problem, did_you_mean
 from dshplay.harness import packages, versions
-from dshplay.harness.composition import Layer, Patch, Tree
+from dshplay.harness.composition import Layer, Patch, Tree, walk_entries
 from dshplay.harness.layout import MANIFEST, Layout
 from dshplay.harness.patchfile import patches_of
 from dshplay.harness.syntax.merge import overlay
@@ -118,6 +118,19 @@ class Profile:
         if release and (problem := self.incompatibility(directory)):
             raise problem
         return layers
+
+    def rows_of(self, bundle: str) -> list[Any]:
+        """The ids that it inserts. A package that is no bundle, or is not there, has none."""
+        try:
+            inserted = (
+                each
+                for layer in self.bundle_layers(bundle)
+                for patch in layer.patches
+                for each in patch.get("insert") or ()
+            )
+            return [entry["id"] for entry in walk_entries(inserted) if "id" in entry]
+        except Problem:
+            return []
 
     def incompatibility(self, directory: Path) -> Problem | None:
         manifest, version = self.stage.load(directory / MANIFEST), self.stage.release.version

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from dshplay.errors import Problem
+from dshplay.host.system import launcher
 
 
 class Finished(NamedTuple):
@@ -30,13 +30,11 @@ def run(
     timeout: float | None = 900,
 ) -> Finished:
     """`env` is added to our own environment, or stands alone without `inherit`."""
-    import signal
     import subprocess
 
     pipe = subprocess.PIPE
     try:
-        # A session of its own, so that a timeout ends its children too and none of them can prompt.
-        process = subprocess.Popen(
+        process = launcher.start(
             argv,
             env={**(os.environ if inherit else {}), **(env or {})},
             cwd=cwd,
@@ -45,24 +43,24 @@ def run(
             stderr=pipe,
             encoding="utf-8",
             errors="replace",
-            start_new_session=True,
         )
     except OSError as error:
-        raise Problem(f"cannot run {argv[0]}: {error.strerror}: {error.filename}", "check its path and mode") from None
+        raise Problem(
+            f"cannot run {argv[0]}: {error.strerror}: {error.filename or cwd or argv[0]}", "check its path and mode"
+        ) from None
     with process:
         try:
             stdout, stderr = process.communicate(stdin, timeout)
         except BaseException as error:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            launcher.kill(process.pid)
             if isinstance(error, subprocess.TimeoutExpired):
                 raise Problem(f"{argv[0]} did not finish within {timeout:g} s") from None
             raise
     return Finished(process.returncode, stdout, stderr)
 
 
-def which(name: str) -> Path | None:
+def which(name: str, path: Path | None = None) -> Path | None:
     import shutil
 
-    found = shutil.which(name)
+    found = shutil.which(name, path=path)
     return Path(found).absolute() if found else None

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from dshplay.harness import packages
 from dshplay.harness.defects import DEFECTS
-from dshplay.harness.layout import MANIFEST, OURS
+from dshplay.harness.layout import MANIFEST, REPAIR_SPEC
 from dshplay.host.profile import Profile
 from dshplay.host.release import Release
+from dshplay.host.stage import Stage
+from dshplay.host.system import WINDOWS
 
 # pnpm clears out packages that the manifest does not name, so `dsh plugin` would undo a bare copy.
 _SECTION = "optionalDependencies"
-_SPEC = f"link:{OURS}/repairs/"
 
 
 def _replacements(release: Release) -> dict[str, dict[Path, bytes]]:
@@ -31,13 +32,33 @@ def _replacements(release: Release) -> dict[str, dict[Path, bytes]]:
     return found
 
 
+def _holds(stage: Stage, directory: Path, files: dict[Path, bytes]) -> bool:
+    return all(stage.read(directory / relative) == content for relative, content in files.items())
+
+
+def _write(stage: Stage, directory: Path, files: dict[Path, bytes]) -> None:
+    for relative, content in files.items():
+        stage.mkdir((directory / relative).parent, 0o700, shown=False)
+        stage.write(directory / relative, content, shown=False)
+
+
+def _is_booted_by_desktop(profile: Profile) -> bool:
+    """The application has a harness of its own, which the wheel's packages need not fit."""
+    stage, layout = profile.stage, profile.layout
+    declared = [each | {"profile": stage.layout.profile_name} for name, each in stage.declared if name == "dsh_service"]
+    services = ((each.get("manager"), each.get("profile")) for each in (stage.read_state(layout.service), *declared))
+    return layout.is_desktop or ("desktop", layout.profile_name) in services
+
+
 def repair(profile: Profile) -> None:
     stage, layout, release = profile.stage, profile.layout, profile.stage.release
+    if _is_booted_by_desktop(profile):
+        return
     root = layout.profile_state / "repairs"
     wanted = {name: files for name, files in _replacements(release).items() if name not in profile.dependencies()}
     writes = len(stage.writes)
     for name, spec in packages.section(profile.manifest(), _SECTION).items():
-        if str(spec).startswith(_SPEC) and name not in wanted:
+        if str(spec).startswith(REPAIR_SPEC) and name not in wanted:
             profile.set_dependency(name, None, _SECTION, shown=False)
             stage.remove(layout.node_modules / name, shown=False)
     for version in stage.listdir(root):
@@ -45,11 +66,13 @@ def repair(profile: Profile) -> None:
             stage.remove(root / version, shown=False)
     for name, files in wanted.items():
         copy, link = root / release.version / name, layout.node_modules / name
-        for relative, content in files.items():
-            stage.mkdir((copy / relative).parent, 0o700, shown=False)
-            stage.write(copy / relative, content, shown=False)
+        _write(stage, copy, files)
         stage.mkdir(link.parent, shown=False)
-        stage.symlink(link, os.path.relpath(copy, link.parent), shown=False)
-        profile.set_dependency(name, f"{_SPEC}{release.version}/{name}", _SECTION, shown=False)
+        if not WINDOWS:
+            stage.symlink(link, os.path.relpath(copy, link.parent), shown=False)
+        elif not _holds(stage, link, files):  # a relative link would need a privilege
+            stage.remove(link, shown=False)
+            _write(stage, link, files)
+        profile.set_dependency(name, f"{REPAIR_SPEC}{release.version}/{name}", _SECTION, shown=False)
     if len(stage.writes) > writes:
         stage.note(f"repair the profile {layout.profile_name} for the {release.version} wheel")

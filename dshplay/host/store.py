@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dshplay.host import disk
+from dshplay.host.system import filesystem
 
 KEEPER_MARK = "used-by-a-keeper"
 _UNUSED = 30 * 86400
@@ -46,7 +47,7 @@ def provide(name: str, build: Callable[[Path], None]) -> Path:
             build(building)
             disk.make_private_directory(path.parent)
             try:
-                building.rename(path)
+                filesystem.patiently(building.rename, path)
             except OSError:
                 if not path.is_dir():  # otherwise another run was first
                     raise

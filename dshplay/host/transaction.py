@@ -14,6 +14,7 @@ from dshplay.host.stage import Stage
 if TYPE_CHECKING:
     from dshplay.host.journal import Journal
     from dshplay.host.locks import Lock
+    from dshplay.host.service.switch import Switch
 
 OTHER_RUN_WAIT = 1800
 
@@ -100,7 +101,6 @@ class Transaction:
         if stage.check or not (stage.pending() or stage.requests):
             return
         from dshplay.host.journal import Journal, pending_directory
-        from dshplay.host.service.switch import Switch
 
         self._hold()
         self._refresh()
@@ -108,7 +108,7 @@ class Transaction:
             stage.requests.pop("restart", None)  # another run has done that while we waited
         about = {"profile": self.layout.profile_name, **self._about}
         self._journal = self._journal or Journal(pending_directory(self.layout), **about)
-        with Switch(stage, self._journal, self._switching).changing(), harness_locks(self.layout):
+        with self._switch(self._journal).changing(), harness_locks(self.layout):
             self._refresh()
             self._journal.apply(stage.pending())
         self.resumed |= self._journal.record.pop("resumed", {})
@@ -117,14 +117,20 @@ class Transaction:
             self.finish()
             self.archived = None  # not to be rolled back by itself
 
-    def _undo(self, journal: Journal) -> None:
+    def _switch(self, journal: Journal) -> Switch:
+        from dshplay.host.service.desktop import DesktopSwitch
         from dshplay.host.service.switch import Switch
 
+        service = disk.read_state(self.layout.service) or self.stage.read_state(self.layout.service)
+        is_desktop = service.get("manager") == "desktop" or journal.record.get("desktop")
+        return (DesktopSwitch if is_desktop else Switch)(self.stage, journal, self._switching)
+
+    def _undo(self, journal: Journal) -> None:
         if journal.record.get("final"):
             journal.archive(self.layout)
             return
         layout = Layout(self.layout.home, journal.record.get("profile", self.layout.profile_name))
-        with Switch(self.stage, journal, self._switching).undoing(), harness_locks(layout):
+        with self._switch(journal).undoing(), harness_locks(layout):
             for path in journal.undo():
                 self.stage.warn(f"{path} was not restored, because someone else has changed it since")
         journal.discard()

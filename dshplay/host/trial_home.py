@@ -15,6 +15,7 @@ from dshplay.harness.syntax.values import to_json_form
 from dshplay.host import disk
 from dshplay.host.profile import USER_LAYERS, UserLayer
 from dshplay.host.stage import Stage
+from dshplay.host.system import WINDOWS, filesystem
 from dshplay.secrets import is_literal_secret, is_secret_name
 
 PLACEHOLDER = "placeholder"
@@ -30,7 +31,7 @@ def without_secrets(values: dict[str, str]) -> dict[str, str]:
 class TrialHome:
     def __init__(self, stage: Stage, directory: Path) -> None:
         self.stage, self.live = stage, stage.layout
-        self.layout = Layout(directory, self.live.profile_name)
+        self.layout = Layout(directory, "desktop-copy" if self.live.is_desktop else self.live.profile_name)
         self._profile = stage.resolve(self.live.profile)
         self._copy(self._profile, self.layout.profile)
         self._copy(stage.resolve(self.live.profile.parent / "node_modules"), directory / "profiles" / "node_modules")
@@ -49,12 +50,13 @@ class TrialHome:
         disk.make_private_directory(copy.parent)
         if entry.kind == "link":
             target = stage.resolve(source)
-            if target.is_relative_to(self._profile):
+            is_inside = target.is_relative_to(self._profile)
+            if is_inside and not WINDOWS:
                 copy.symlink_to(self.layout.profile / target.relative_to(self._profile))
-            elif stage.stat(target).kind == "file":
+            elif is_inside or stage.stat(target).kind == "file":
                 self._copy(target, copy)  # the harness writes to some of these
-            else:
-                copy.symlink_to(target)
+            elif target.exists():
+                filesystem.make_link(copy, target)
         elif entry.kind == "directory":
             copy.mkdir()
             for name in stage.listdir(source):

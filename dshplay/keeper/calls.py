@@ -9,7 +9,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from dshplay.errors import Problem
-from dshplay.host import processes
+from dshplay.host import disk, processes
+from dshplay.host.service.process import ProcessManager
 from dshplay.keeper import drain, resume, routes
 from dshplay.keeper.jobs import Job
 from dshplay.keeper.peer import Peer
@@ -113,8 +114,9 @@ class Calls:
             "pending": keeper.resumer.pending(),
             "held": held,
             "last_restart": keeper.memory.get("last_restart"),
+            "restart_needed": keeper.restart_needed,
             "crash_loop": keeper.supervisor.gave_up,
-            "keeper": {"pid": os.getpid(), "code": keeper.code},
+            "keeper": {"pid": os.getpid(), "code": keeper.code, "manager": keeper.started_under},
         }
 
     async def on_reload(self, peer: Peer) -> None:
@@ -131,6 +133,27 @@ class Calls:
     async def on_rows(self, peer: Peer) -> Any:
         return await self.keeper.ask("rows")
 
+    def on_launch(self, peer: Peer) -> None:
+        ProcessManager(self.keeper.layout, disk.read_state(self.keeper.layout.service)).start()
+
+    async def on_terminate(self, peer: Peer) -> None:
+        await self.keeper.ask("terminate")
+
+    async def on_can_restart(self, peer: Peer) -> Any:
+        return await self.keeper.ask("canRestart")
+
+    async def on_restart_application(self, peer: Peer) -> bool:
+        return await self.keeper.restarts.through_application()
+
+    def on_expect_manual_restart(self, peer: Peer, why: str, missions: dict[str, str]) -> None:
+        self._keep_missions(missions, not_on=self.keeper.boot_id)
+        self.keeper.remember(restart_needed={"boot": self.keeper.boot_id, "why": why})
+
+    def _keep_missions(self, missions: dict[str, str], **when: Any) -> None:
+        for session, mission in missions.items():
+            record = {"session": session, "mission": resume.after_restart(mission), **when}
+            self.keeper.resumer.waiting.put("mission", record)
+
     async def on_await_ready(self, peer: Peer, timeout: float) -> bool:
         deadline = time.monotonic() + timeout
         while not self.keeper.is_online and time.monotonic() < deadline:
@@ -146,8 +169,7 @@ class Calls:
     ) -> dict[str, dict[str, str]]:
         """Open the gate, and answer when all that was interrupted has been dealt with."""
         keeper = self.keeper
-        for session, mission in missions.items():
-            keeper.resumer.waiting.put("mission", {"session": session, "mission": resume.after_restart(mission)})
+        self._keep_missions(missions)
         await keeper.gate.release(peer)
         while keeper.is_online and not keeper.gate.holders and not keeper.is_switching() and keeper.resumer.is_busy():
             peer.progress("")

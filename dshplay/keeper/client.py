@@ -10,7 +10,7 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.keeper.address import socket_path
+from dshplay.keeper import address
 
 
 class KeeperGone(Problem):
@@ -26,14 +26,8 @@ class Client:
 
     @classmethod
     def connect(cls, layout: Layout, progress: Callable[[str], None] = lambda _: None) -> Client | None:
-        connection = socket.socket(socket.AF_UNIX)
-        try:
-            with socket_path(layout) as path:
-                connection.connect(path)
-        except (FileNotFoundError, ConnectionError):
-            connection.close()
-            return None
-        return cls(connection, progress)
+        connection = address.connect(layout)
+        return cls(connection, progress) if connection else None
 
     def ask(self, call: str, patience: float = 30, **args: Any) -> Any:
         """`patience` is the longest silence that is put up with."""

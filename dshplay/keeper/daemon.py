@@ -17,12 +17,13 @@ from typing import Any
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.host import arguments, disk, locks
+from dshplay.host.system import WINDOWS, filesystem
 from dshplay.keeper import restarts
-from dshplay.keeper.address import socket_path
 from dshplay.keeper.calls import Calls
 from dshplay.keeper.drain import Report
 from dshplay.keeper.gatekeeper import Gatekeeper
 from dshplay.keeper.jobs import Job
+from dshplay.keeper.listener import listen
 from dshplay.keeper.peer import Peer
 from dshplay.keeper.power import neighbours, tool
 from dshplay.keeper.power.warden import Warden
@@ -64,6 +65,7 @@ class Keeper:
         self._change = asyncio.Event()
         self._needed_at = time.monotonic()
         self.reload()
+        self.started_under = self.spec.get("manager", "process")
 
     def _read(self, path: Path) -> dict[str, Any]:
         try:
@@ -74,6 +76,7 @@ class Keeper:
 
     def reload(self) -> None:
         self.spec, self.policy = self._read(self.layout.service), self._read(self.layout.policy)
+        os.environ.update(self.spec.get("keeper_env", {}))  # a login job, or the companion, gives it none
         self.layout = Layout(self.layout.home, self.spec.get("profile", "web"))
         self.rules = arguments.build(ResumeRules, self.policy.get("resume", {}))
         self.supervisor.reset()
@@ -99,6 +102,12 @@ class Keeper:
         if self.restarts.under_way or self.is_switching() or (self.companion and not self.ready):
             return "restarting"
         return "online" if self.is_online else "offline"
+
+    @property
+    def restart_needed(self) -> str | None:
+        """Why a person has to restart the application."""
+        needed = self.memory.get("restart_needed", {})
+        return needed["why"] if self.boot_id and needed.get("boot") == self.boot_id else None
 
     async def ask(self, call: str, **args: Any) -> Any:
         if self.companion is None:
@@ -171,10 +180,7 @@ class Keeper:
             self._needed_at = time.monotonic()
         self.stopping |= time.monotonic() - self._needed_at > _IDLE_EXIT or not self.layout.state.exists()
 
-    async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        peer = Peer(reader, writer)
-        if peer.uid not in (os.geteuid(), 0):
-            return peer.close()
+    async def _accept(self, peer: Peer) -> None:
         self.clients.add(peer)
         await peer.listen(Calls(self).handler_for)
         self.clients.discard(peer)
@@ -183,13 +189,12 @@ class Keeper:
             self.companion, self.boot_id, self.ready, self.sessions = None, None, False, []
             self.wake_in(0.2)  # its process is about to end
         await self.gate.release(peer)
-        return self.changed()
+        self.changed()
 
     async def serve(self) -> None:
-        with socket_path(self.layout) as path:
-            server = await asyncio.start_unix_server(self._accept, path, limit=1 << 28)
-            os.chmod(path, disk.PRIVATE)
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.stop)
+        server = await listen(self.layout, self._accept)
+        if not WINDOWS:
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.stop)
         log.info("the keeper has started, as process %d", os.getpid())
         # A harness that is already running needs a moment to find us.
         await asyncio.sleep(0.3)
@@ -216,7 +221,7 @@ def run_keeper(home: Path) -> None:
     only_one = locks.Lock(state / "keeper.lock")
     if not state.is_dir() or not only_one.try_acquire():
         sys.exit(0)
-    state.chmod(0o700)
+    filesystem.set_mode(state, 0o700)
     (state / "keeper.log").touch(disk.PRIVATE)
     handler = logging.handlers.RotatingFileHandler(
         state / "keeper.log", maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8"

@@ -43,4 +43,4 @@ class Shelf:
 
     def remove(self, *names: str) -> None:
         for name in names:
-            (self.directory / name).unlink(missing_ok=True)
+            disk.remove_tree(self.directory / name)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dshplay.errors import Problem
+from dshplay.host.system import launcher
 
 if TYPE_CHECKING:
     from dshplay.keeper.daemon import Keeper
@@ -50,8 +51,8 @@ class Job:
             *argv,
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
-            start_new_session=True,
             limit=1 << 24,
+            **launcher.APART,
         )
         assert process.stdout
         result = {"error": f"the {arguments[0]} ended without an answer", "fix": "see `dshplay logs`"}

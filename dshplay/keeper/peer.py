@@ -7,8 +7,6 @@ import inspect
 import itertools
 import json
 import logging
-import socket
-import struct
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -20,13 +18,11 @@ _ANSWER_WAIT = 120
 
 
 class Peer:
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, pid: int) -> None:
+        self._reader, self._writer, self.pid = reader, writer, pid
         self._ids = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[Any]] = {}
         self._serving: set[asyncio.Task[None]] = set()
-        credentials = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-        self.pid, self.uid, _ = struct.unpack("3i", credentials)
 
     def send(self, **message: Any) -> None:
         if not self._writer.is_closing():

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("keeper")
 SELF_RESTARTS, SELF_RESTART_WINDOW = 3, 600
 _PLUGIN_QUIET = 2
+_QUIT_WAIT = 8  # the harness gives itself five seconds
 
 TOOL = {
     "name": "dsh_restart_session",
@@ -91,7 +92,7 @@ class Restarts:
                         told = f"The restart that was asked for did not happen: {problem.message}"
                         self.keeper.resumer.waiting.put("mission", {"session": record["session"], "mission": told})
         self.keeper.gate.hurried = False
-        self.keeper.remember(last_restart=outcome)
+        self.keeper.remember(**{} if self.keeper.restart_needed else {"last_restart": outcome})
 
     async def from_tool(self, caller: str, given: dict[str, Any]) -> str:
         keeper, now = self.keeper, time.time()
@@ -111,6 +112,16 @@ class Restarts:
         )
         keeper.remember(self_restarts=recent + [now] * (not joins))
         return "The restart is under way. End your turn; the mission arrives afterwards."
+
+    async def through_application(self) -> bool:
+        """Whether it went down. Its promise is kept whether the person agrees or not, so only that can tell."""
+        keeper, boot = self.keeper, self.keeper.boot_id
+        with suppress(Problem):
+            await keeper.ask("requestRestart")
+        deadline = time.monotonic() + _QUIT_WAIT
+        while keeper.boot_id == boot and time.monotonic() < deadline:
+            await keeper.next_change(deadline - time.monotonic())
+        return keeper.boot_id != boot
 
     def _installed(self) -> str:
         """Changes when packages are installed, or bundles are listed or unlisted."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from dshplay.errors import Problem
 from dshplay.host import disk, locks, processes
-from dshplay.host.service.process import ProcessManager, Spec
+from dshplay.host.service.process import ProcessManager, Spec, keeper_supervises
 
 if TYPE_CHECKING:
     from dshplay.keeper.daemon import Keeper
@@ -33,7 +33,7 @@ class Supervisor:
 
     def tend(self) -> None:
         keeper = self.keeper
-        if keeper.companion or self.gave_up or keeper.spec.get("manager") != "process":
+        if keeper.companion or self.gave_up or not keeper_supervises(keeper.spec):
             return
         # A run holds this while it switches the harness, so that the two of us never both start one.
         switching = locks.Lock(keeper.layout.state / "switching")

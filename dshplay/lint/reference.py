@@ -136,7 +136,7 @@ def _type_schema(kind: Any) -> Schema:
         elif origin is dict:
             options.append({"type": "object", "additionalProperties": _type_schema(inner[1])})
         elif arguments.is_arguments(each):
-            options.append(_arguments_schema(each))
+            options.append(arguments_schema(each))
         elif each is not type(None):
             # An editor sees `!!js`, and a path to upload, as text.
             options.append(_TYPES.get(each, {"type": "string"}))
@@ -152,7 +152,7 @@ def _object(properties: dict[str, Schema], required: tuple[str, ...] = (), close
     }
 
 
-def _arguments_schema(cls: Any) -> Schema:
+def arguments_schema(cls: Any) -> Schema:
     known = arguments.parameters(cls).values()
     properties = {
         name: {"description": each.doc, **_type_schema(each.type)}
@@ -172,7 +172,7 @@ def _playbook_schema() -> Schema:
     calls = {
         name: {
             "description": inspect.cleandoc(cls.__doc__ or "").partition("\n")[0],
-            "anyOf": [_arguments_schema(cls), {"type": ["string", "null"]}],
+            "anyOf": [arguments_schema(cls), {"type": ["string", "null"]}],
         }
         for name, cls in modules().items()
     }
@@ -232,6 +232,10 @@ def _manifest_schema() -> Schema:
     )
 
 
+def schema_text(title: str, schema: Schema) -> str:
+    return json.dumps({"$schema": _DRAFT, "title": title, **schema}, indent=1) + "\n"
+
+
 def generated() -> dict[str, str]:
     """By path in the repository."""
     schemas = {
@@ -240,8 +244,5 @@ def generated() -> dict[str, str]:
         "patch": _patch_schema(),
         "manifest": _manifest_schema(),
     }
-    files = {
-        f"schemas/{name}.json": json.dumps({"$schema": _DRAFT, "title": f"dshplay {name}", **each}, indent=1) + "\n"
-        for name, each in schemas.items()
-    }
+    files = {f"schemas/{name}.json": schema_text(f"dshplay {name}", each) for name, each in schemas.items()}
     return files | {"docs/modules.md": modules_page(), "docs/rules.md": rules_page()}

@@ -12,6 +12,7 @@ from dshplay.harness.syntax.source import Source, read_limited
 from dshplay.host import programs
 from dshplay.host.expressions import Expr, Undefined, lookup_key
 from dshplay.host.module import Upload
+from dshplay.host.system import WINDOWS
 from dshplay.playbook.reading import Reader
 from dshplay.secrets import is_literal_secret, is_secret_name
 
@@ -22,9 +23,9 @@ _NO_DEFAULT = object()
 
 @cache
 def _pipe(command: str, directory: Path) -> str:
-    finished = programs.run(
-        ["cmd", "/c", command] if os.name == "nt" else ["sh", "-c", command], cwd=directory, timeout=300
-    )
+    # Through a variable, because no quoting of an argument leaves cmd the line as it was written.
+    shell = ["cmd", "/d", "/c", "%DSHPLAY_PIPE%"] if WINDOWS else ["sh", "-c", command]
+    finished = programs.run(shell, env={"DSHPLAY_PIPE": command}, cwd=directory, timeout=300)
     if finished.rc:
         raise Problem(
             f"the `pipe` lookup exited with {finished.rc}: {finished.stderr.strip()[-300:]}", rule="bad-template"

@@ -15,8 +15,14 @@ from dshplay.errors import Problem
 from dshplay.host import programs, runtime, store
 from dshplay.host.module import Upload
 
-_WHEEL_PLATFORMS = {"x86_64": "manylinux_2_28_x86_64", "aarch64": "manylinux_2_28_aarch64"}
-_NPM_ARCHITECTURES = {"x86_64": "x64", "aarch64": "arm64"}
+# The names of a host's system and architecture for a wheel, and for npm.
+_PLATFORMS = {
+    ("Linux", "x86_64"): ("manylinux_2_28_x86_64", "linux-x64"),
+    ("Linux", "aarch64"): ("manylinux_2_28_aarch64", "linux-arm64"),
+    ("Darwin", "x86_64"): ("macosx_14_0_x86_64", "darwin-x64"),
+    ("Darwin", "arm64"): ("macosx_14_0_arm64", "darwin-arm64"),
+    ("Windows", "AMD64"): ("win_amd64", "win32-x64"),
+}
 
 
 def _npm(directory: Path, *arguments: str) -> None:
@@ -40,25 +46,27 @@ def _members(tarball: Path) -> dict[str, tuple[bytes, bool]]:
 
 
 @cache
-def archive(name: str, machine: str) -> bytes:
+def archive(name: str, system: str, machine: str) -> bytes:
     """The zip of a store directory: `runtimes/VERSION`, or pnpm."""
-    if machine not in _WHEEL_PLATFORMS:
-        raise Problem(f"there is no harness for the architecture {machine}")
+    if (system, machine) not in _PLATFORMS:
+        raise Problem(f"there is no harness for {system} on {machine}")
+    wheel, npm = _PLATFORMS[system, machine]
+    program = "pnpm.exe" if system == "Windows" else "pnpm"
     with store.scratch() as directory:
         if name.startswith("runtimes/"):
             requirement = f"{runtime.WHEEL}=={runtime.wheel_version(name.removeprefix('runtimes/'))}"
-            options = ["--quiet", "--no-deps", "--only-binary=:all:", f"--platform={_WHEEL_PLATFORMS[machine]}"]
+            options = ["--quiet", "--no-deps", "--only-binary=:all:", f"--platform={wheel}"]
             finished = programs.run(
                 [sys.executable, "-m", "pip", "download", *options, "--dest", directory, requirement]
             )
             if finished.rc:
                 raise Problem(f"the controller could not download {requirement} either:\n{finished.tail(4)}")
             return next(directory.glob("*.whl")).read_bytes()
-        _npm(directory, "pack", runtime.PNPM.replace("pnpm@", f"@pnpm/exe.linux-{_NPM_ARCHITECTURES[machine]}@"))
-        buffer, member = io.BytesIO(), zipfile.ZipInfo("bin/pnpm")
+        _npm(directory, "pack", runtime.PNPM.replace("pnpm@", f"@pnpm/exe.{npm}@"))
+        buffer, member = io.BytesIO(), zipfile.ZipInfo(f"bin/{program}")
         member.external_attr = 0o755 << 16
         with zipfile.ZipFile(buffer, "w") as bundle:
-            bundle.writestr(member, _members(next(directory.glob("*.tgz")))["pnpm"][0], zipfile.ZIP_DEFLATED, 1)
+            bundle.writestr(member, _members(next(directory.glob("*.tgz")))[program][0], zipfile.ZIP_DEFLATED, 1)
         return buffer.getvalue()
 
 
@@ -66,7 +74,7 @@ def archive(name: str, machine: str) -> bytes:
 def package(spec: str, npmrc: tuple[tuple[str, str], ...], builds: bool) -> tuple[bytes, Upload]:
     """The tarball as it was published, and the package with its dependencies inside it."""
     with store.scratch() as directory:
-        (directory / ".npmrc").write_text("".join(f"{key}={value}\n" for key, value in npmrc))
+        (directory / ".npmrc").write_text("".join(f"{key}={value}\n" for key, value in npmrc), "utf-8")
         (directory / "package.json").write_text("{}")
         _npm(directory, "pack", *[] if builds else ["--ignore-scripts"], spec)
         tarball = next(directory.glob("*.tgz"))

@@ -134,12 +134,19 @@ def test_generated_files_are_current(harnesses):
     [
         (
             "playbook",
-            [*ROOT.glob("playbooks/*.yml"), ROOT / "templates/project/site.yml"],
+            [
+                *ROOT.glob("playbooks/*.yml"),
+                *ROOT.glob("playbooks/community/*.yml"),
+                ROOT / "templates/project/site.yml",
+            ],
             "[{hosts: a, tasks: [{dsh_row: {id: a, disbled: true}}]}]",
         ),
         ("inventory", [ROOT / "templates/project/inventory.yml"], "{all: {host: {}}}"),
         ("patch", [*ROOT.glob("playbooks/files/*/cordis.patch.yml")], "[{id: a, remove: true}]"),
         ("manifest", [*ROOT.glob("playbooks/files/*/package.json")], "{dsh: {bundle: {}}}"),
+        ("community/dsh-power-after-task", [], "{defaultAction: hibernate}"),
+        ("community/dsh-phoenix", [], "{defer_policy: never}"),
+        ("community/dsh-goal-restart", [], "{limit: 3}"),
     ],
 )
 def test_published_schemas(schema, good, bad):

@@ -107,7 +107,7 @@ def test_an_old_goal_is_held_and_dsh_resume_delivers_it(live):
     live.start(rules="{goal_max_age: 1h}").goal("goal")
     crash_and_age(live, 4000)
     assert goal_of(live, "goal")["activation"] == "disarmed"
-    live.site.converge("- dsh_resume:")
+    assert [live.apply("- dsh_resume:", *check)["changed"] for check in (["--check"], [], [])] == [1, 1, 0]
     live.goes_on("goal")
     live.session("idle")
     live.site.apply("- dsh_resume: {session: idle, mission: look again}")

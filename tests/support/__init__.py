@@ -2,11 +2,13 @@ import os
 import shutil
 import socket
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 CURRENT, OLDER = "0.2.1rc2", "0.1.5rc1"
+UNDER_WINE = "WINELOADER" in os.environ
 ROOT = Path(__file__).parents[2]
 # Public patch files and broken homes. They are not part of the project, and their tests are skipped without them.
 SHARED = ROOT.parent / "shared"
@@ -19,6 +21,12 @@ def lacking(what):
 
 def tool(name):
     return shutil.which(name) or lacking(name)
+
+
+def kill(pid):
+    """That one process, at once. On Windows any signal but the console's two does that."""
+    with suppress(OSError):
+        os.kill(pid, 9)
 
 
 def free_port():

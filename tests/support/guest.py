@@ -150,6 +150,8 @@ class Guest:
 class LiveGuest(Live):
     """The same work, on a harness under the guest's systemd."""
 
+    manager = "auto"
+
     def __init__(self, site, guest):
         self.site, self.guest, self.port, self.cwd = site, guest, 3080, Path("/home/ops")
         self.model = guest.inside(Model)
@@ -159,9 +161,6 @@ class LiveGuest(Live):
             "DSH_TELEMETRY_DISABLED": "1",
         }
         self.reach = ["-i", "guest,", "--ssh-config", guest.config]
-
-    def tasks(self, more="", rules=None):
-        return super().tasks(more, rules).replace("manager: process", "manager: auto")
 
     def run(self, *args, rc=0):
         return self.site.run(*args, *self.reach, rc=rc)
@@ -174,9 +173,8 @@ class LiveGuest(Live):
     def apply(self, tasks, *args, rc=0, play=""):
         return self.run("apply", self.playbook(tasks, play), "--json", *args, rc=rc).json["hosts"]["guest"]
 
-    def start(self, more="", rules=None):
-        self.apply(self.tasks(more, rules))
-        return self.log_in()
+    def end(self, pid):
+        self.guest.ops.check_output(f"kill -9 {pid}")
 
     def _ask(self, call):
         with socket.socket(socket.AF_UNIX) as keeper:

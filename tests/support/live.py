@@ -2,12 +2,11 @@
 
 import json
 import os
-import signal
 import subprocess
 
 from dshplay.harness.layout import Layout
 from dshplay.host.service.status import login_url, status
-from support import eventually, free_port
+from support import eventually, free_port, kill
 from support.harness_api import Api
 from support.model import Model, bash, call, say
 
@@ -15,6 +14,8 @@ CONTINUE = "The harness was restarted during your turn"
 
 
 class Live:
+    manager = "process"
+
     def __init__(self, site):
         self.site, self.model, self.port = site, Model(), free_port()
         self.layout, self.cwd = Layout(site.home), site.project
@@ -24,13 +25,25 @@ class Live:
         return f"- dsh_runtime: {{version: {self.site.version}}}\n- dsh_credential: {{name: DEEPSEEK_API_KEY, value: any-key}}\n"
 
     def tasks(self, more="", rules=None):
-        service = f"- dsh_service: {{manager: process, port: {self.port}, env: {json.dumps(self.env)}}}\n"
+        service = f"- dsh_service: {{manager: {self.manager}, port: {self.port}, env: {json.dumps(self.env)}}}\n"
         return self.runtime() + service + (f"- dsh_resume_rules: {rules}\n" if rules else "") + more
 
+    def run(self, *args, rc=0):
+        return self.site.run(*args, rc=rc)
+
+    def apply(self, tasks, *args, rc=0, play=""):
+        return self.site.apply(tasks, *args, rc=rc, play=play).host
+
     def start(self, more="", rules=None):
-        self.site.apply(self.tasks(more, rules))
+        self.apply(self.tasks(more, rules))
+        return self.log_in()
+
+    def log_in(self):
         self.api = Api(login_url(self.layout))
         return self
+
+    def end(self, pid):
+        kill(pid)
 
     def start_by_hand(self):
         self.site.apply(self.runtime())
@@ -46,13 +59,15 @@ class Live:
 
     def log(self):
         return "\n".join(
-            path.read_text()[-6000:] for path in (self.layout.state / "keeper.log", self.layout.log) if path.exists()
+            path.read_text("utf-8")[-6000:]
+            for path in (self.layout.state / "keeper.log", self.layout.log)
+            if path.exists()
         )
 
     def until(self, condition, timeout=60):
         return eventually(condition, timeout, self.log)
 
-    def kill(self, number=signal.SIGKILL, wait=True):
+    def kill(self, number=9, wait=True):
         before = self.status()
         os.kill(before["pid"], number)
         if wait:

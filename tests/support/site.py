@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import tarfile
@@ -11,9 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from dshplay.harness.syntax.document import parse
-from support import CURRENT, snapshot
+from dshplay.host.system import WINDOWS, process_table
+from support import CURRENT, kill, snapshot
 
 DSHPLAY = str(Path(sys.executable).with_name("dshplay"))
+_HOME = "USERPROFILE" if WINDOWS else "HOME"
+_COMMAND = [sys.executable, "-m", "dshplay"] if WINDOWS else [DSHPLAY]
 
 
 class Run:
@@ -50,7 +52,7 @@ class Site:
         inherited.pop("DSH_HOME", None)
         inherited.pop("PYTHONDONTWRITEBYTECODE", None)
         # Nothing listens on port 9, so a harness that is given no model cannot reach the real one.
-        self.env = inherited | {"HOME": str(self.user), "DEEPSEEK_BASE_URL": "http://127.0.0.1:9"}
+        self.env = inherited | {_HOME: str(self.user), "DEEPSEEK_BASE_URL": "http://127.0.0.1:9"}
 
     @property
     def dsh_bin(self):
@@ -75,14 +77,26 @@ class Site:
     def start(self, *args, **options):
         pipe = subprocess.PIPE
         return subprocess.Popen(
-            [DSHPLAY, *map(str, args)], cwd=self.project, env=self.env, text=True, stdout=pipe, stderr=pipe, **options
+            [*_COMMAND, *map(str, args)],
+            cwd=self.project,
+            env=self.env,
+            encoding="utf-8",
+            stdout=pipe,
+            stderr=pipe,
+            **options,
         )
 
     def run(self, *args, rc=0, stdin=""):
-        argv = [DSHPLAY, *map(str, args)]
+        argv = [*_COMMAND, *map(str, args)]
         run = Run(
             subprocess.run(
-                argv, cwd=self.project, env=self.env, text=True, capture_output=True, input=stdin, timeout=self.timeout
+                argv,
+                cwd=self.project,
+                env=self.env,
+                encoding="utf-8",
+                capture_output=True,
+                input=stdin,
+                timeout=self.timeout,
             )
         )
         assert "Traceback" not in run.output, run.output
@@ -113,7 +127,7 @@ class Site:
     def dsh(self, *args, home=None):
         env = self.env | {"DSH_HOME": str(home or self.home)}
         return subprocess.run(
-            [self.dsh_bin, *args], env=env, cwd=self.user, capture_output=True, text=True, timeout=120
+            [self.dsh_bin, *args], env=env, cwd=self.user, capture_output=True, encoding="utf-8", timeout=120
         )
 
     def dump(self, profile="web", home=None):
@@ -156,14 +170,12 @@ class Site:
 
     def processes(self):
         """Only what this test started has this HOME."""
-        mark = f"HOME={self.user}".encode()
-        for pid in filter(str.isdigit, os.listdir("/proc")):
+        for pid in process_table.pids():
             with suppress(OSError):
-                if mark in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
-                    yield int(pid)
+                if f"{_HOME}={self.user}" in process_table.environment(pid):
+                    yield pid
 
     def close(self):
         while running := list(self.processes()):
             for pid in running:
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+                kill(pid)

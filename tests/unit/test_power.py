@@ -1,3 +1,4 @@
+import sys
 from datetime import datetime
 from random import Random
 from types import SimpleNamespace
@@ -7,14 +8,16 @@ import pytest
 
 from dshplay.errors import Problem
 from dshplay.host.arguments import build
-from dshplay.keeper.power import linux, timetable
+from dshplay.keeper.power import timetable
+from dshplay.keeper.power.backends import linux
 from dshplay.keeper.power.machine import Arm, Sight, step
 from dshplay.keeper.power.policy import Schedule
 from dshplay.keeper.power.schedule import delay, next_due
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no logind")
 def test_the_suite_cannot_reach_logind():
-    with pytest.raises(Problem, match="the tests may not reach logind"):
+    with pytest.raises(Problem, match="the tests may not reach the power calls"):
         linux.check_permission("shutdown")
 
 

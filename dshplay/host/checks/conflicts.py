@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Iterator
 from functools import cache
 from itertools import combinations
@@ -15,8 +14,10 @@ from dshplay.harness import packages
 from dshplay.harness.composition import Row, Tree
 from dshplay.harness.rulebook import lenient
 from dshplay.harness.syntax.document import parse
+from dshplay.host.checks.community import check_config
 from dshplay.host.checks.tree import Places, may_be_enabled
 from dshplay.host.stage import Stage
+from dshplay.host.system import WINDOWS
 
 
 @cache
@@ -37,6 +38,8 @@ def check_conflicts(stage: Stage | None, tree: Tree, places: Places) -> Iterator
     rows, roles = _holders(tree), _table()["plugins"]
     if not rows:
         return
+    for name, row in rows.items():
+        yield from check_config(name, row, places)
     service = stage.read_state(stage.layout.service) if stage else {}
     ours = ["dshplay"] * bool(service) + ["dshplay-power"] * bool(
         stage and stage.read_state(stage.layout.policy).get("power")
@@ -63,10 +66,11 @@ def check_conflicts(stage: Stage | None, tree: Tree, places: Places) -> Iterator
         holds = {
             "canary-with-resumer": config.get("canary") is True and resumers,
             "no-target": not re.search(r"[0-9a-f]{8}", str(config.get("targetSessionId")).replace("0" * 8, "")),
-            "no-state-file": stage
+            "has-config": config,
+            "no-state-file": service.get("inherited")
             and "DSH_PHOENIX_STATE_FILE" not in service.get("env", {}) | service.get("inherited", {}),
-            "not-desktop": stage and stage.layout.profile_name != "desktop",
-            "not-windows": stage and sys.platform != "win32",
+            "not-desktop": stage and not stage.layout.is_desktop,
+            "not-windows": stage and not stage.rehearsal and not WINDOWS,
         }
         if holds[condition["when"]]:
             problem = Problem(

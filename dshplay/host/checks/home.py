@@ -16,6 +16,7 @@ from dshplay.host.checks.patches import check_patch_file
 from dshplay.host.checks.tree import Places, check_tree, is_enabled
 from dshplay.host.profile import USER_LAYERS
 from dshplay.host.stage import Stage
+from dshplay.host.system import WINDOWS
 
 _BUILT_IN = "@deepseek-ai/"
 
@@ -60,7 +61,9 @@ def _env(stage: Stage) -> Iterator[Problem]:
 def _credentials(stage: Stage) -> Iterator[Problem]:
     path = stage.layout.credentials
     if stage.stat(path).mode & 0o077:
-        yield Problem("others can read the credentials", f"chmod 600 {path}", Position(str(path)), "credentials-mode")
+        # The harness does not look at a file's access list, so there it boots.
+        fix = "apply a dsh_credential task" if WINDOWS else f"chmod 600 {path}"
+        yield lenient(Problem("others can read the credentials", fix, Position(str(path)), "credentials-mode"), WINDOWS)
     if document := stage.document(path, private=True):
         yield from credentials.faults(document)
 
@@ -135,7 +138,7 @@ def _plugin(stage: Stage, row: Row, places: Places) -> Iterator[Problem]:
     if row.layer.path is None or not isinstance(name, str) or not is_enabled(row):
         return
     if name.startswith("file:"):
-        path = Path(unquote(urlsplit(name).path))
+        path = Path(unquote(urlsplit(name).path).removeprefix("/" * WINDOWS))
         if not stage.exists(path):
             message = f"the row '{row.id}' names the file {row.entry['name']}, which is not there"
             fix = "a relative path starts at this patch file"

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
-import sys
 from pathlib import Path
 
 from dshplay import resources
 from dshplay.harness.composition import Patch
 from dshplay.harness.layout import COMPANION_ROW, Layout
 from dshplay.host import store
+from dshplay.host.system import launcher
 
 
 def _keep(name: str, files: dict[str, bytes]) -> Path:
@@ -31,7 +30,7 @@ def keeper_command(layout: Layout) -> list[str]:
         root = _keep(f"code/{payload.digest()}", payload.contents())
     (root / store.KEEPER_MARK).touch()
     return [
-        os.path.realpath(sys.executable),
+        launcher.background_python(),
         "-I",
         "-S",
         str(root / "dshplay" / "keeper" / "__main__.py"),

@@ -11,7 +11,8 @@ from dshplay.harness.layout import Layout
 from dshplay.host import disk
 from dshplay.host.locks import harness_lock
 from dshplay.host.service import code, systemd
-from dshplay.host.service.definition import manager_for, set_companion_row
+from dshplay.host.service.definition import set_companion_row
+from dshplay.host.service.managers import manager_for
 from dshplay.host.stage import Stage
 from dshplay.keeper.client import Client, KeeperGone
 
@@ -32,13 +33,13 @@ class Contact:
 
     def _connect(self) -> Client:
         client = Client.connect(self.layout, self.progress)
-        started, deadline = 0.0, time.monotonic() + _KEEPER_WAIT
+        attempts, started, deadline = 0, 0.0, time.monotonic() + _KEEPER_WAIT
         while client is None:
             if time.monotonic() > deadline:
                 raise Problem("the keeper does not start", f"see {self.layout.state / 'keeper.log'}")
             if time.monotonic() > started + 2:
-                manager_for(self.layout, self._spec()).start_keeper()
-                started = time.monotonic()
+                manager_for(self.layout, self._spec()).start_keeper(attempts)
+                attempts, started = attempts + 1, time.monotonic()
             time.sleep(0.02)
             client = Client.connect(self.layout, self.progress)
         return client
@@ -71,8 +72,11 @@ class Contact:
     def update_keeper(self) -> None:
         """Have the keeper that the service names, with its current policy. The harness notices nothing."""
         spec, running = self._spec(), self.ask("status")["keeper"]
-        under_systemd = systemd.unit_of(running["pid"]) == (systemd.unit_name(self.layout, "keeper"), True)
-        if running["code"] not in spec["keeper"] or under_systemd != (spec["manager"] == "systemd"):
+        if spec["manager"] == "systemd":
+            is_placed = systemd.unit_of(running["pid"]) == (systemd.unit_name(self.layout, "keeper"), True)
+        else:
+            is_placed = running.get("manager") == spec["manager"]
+        if running["code"] not in spec["keeper"] or not is_placed:
             self.dismiss_keeper()
         self.ask("reload")
 

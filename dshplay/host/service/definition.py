@@ -7,18 +7,15 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness import rows
-from dshplay.harness.layout import COMPANION_ROW, Layout
+from dshplay.harness.layout import COMPANION_ROW
 from dshplay.harness.syntax.values import same
 from dshplay.host import disk, environment, processes
 from dshplay.host.arguments import BadArgument
 from dshplay.host.service import code, systemd
-from dshplay.host.service.process import ProcessManager, Spec
+from dshplay.host.service.managers import MANAGERS, automatic, manager_for
+from dshplay.host.service.process import Spec
 from dshplay.host.stage import Stage
 from dshplay.keeper.client import Client
-
-
-def manager_for(layout: Layout, spec: Spec) -> ProcessManager:
-    return (systemd.SystemdManager if spec["manager"] == "systemd" else ProcessManager)(layout, spec)
 
 
 def set_companion_row(stage: Stage, wanted: bool) -> None:
@@ -64,7 +61,11 @@ def _launch(stage: Stage, declared: dict[str, Any], old: Spec) -> Spec:
     }
 
 
-def _adopt(stage: Stage, unit: str) -> Spec:
+def _adopt(stage: Stage, unit: str | None) -> Spec:
+    """A harness whose command line is not ours: a unit's, or without one the Desktop application's."""
+    launch: Spec = {"argv": [], "env": {}, "inherited": {}, "workdir": ""}
+    if unit is None:
+        return launch
     facts = {"LoadState": "loaded"} if stage.rehearsal else systemd.show(unit, "LoadState", "MainPID")
     if facts.get("LoadState") != "loaded":
         raise BadArgument("unit", f"this user has no unit {unit}", "check `systemctl --user list-unit-files`")
@@ -72,31 +73,41 @@ def _adopt(stage: Stage, unit: str) -> Spec:
     main = int(facts.get("MainPID") or 0)
     if (main or running) and not any(main in (each.pid, *processes.ancestors(each.pid)) for each in running):
         raise BadArgument("unit", f"{unit} is not what runs the harness of {stage.layout.home}", "check `dsh_home`")
-    return {
-        "argv": [],
-        "env": {},
-        "inherited": environment.taken_over(running[0].env) if running else {},
-        "workdir": "",
-    }
+    return launch | {"inherited": environment.taken_over(running[0].env) if running else {}}
 
 
-def _stage_units(stage: Stage, spec: Spec, old: Spec) -> None:
-    wanted = systemd.unit_files(stage.layout, spec, spec["keeper_env"]) if spec.get("manager") == "systemd" else {}
-    stale = systemd.unit_files(stage.layout, old, {}).keys() - wanted.keys() if old.get("manager") == "systemd" else ()
-    wants = systemd.unit_directory() / "default.target.wants"
-    for path in stale:
+def _stage_files(stage: Stage, spec: Spec, old: Spec) -> None:
+    wanted = manager_for(stage.layout, spec).files() if spec else {}
+    for path in manager_for(stage.layout, old).files().keys() - wanted.keys() if old else ():
         stage.remove(path, shown=False)
-        stage.remove(wants / path.name, shown=False)
     for path, content in wanted.items():
+        if content is None:
+            stage.remove(path)
+            continue
         stage.mkdir(path.parent, shown=False)
-        stage.write(path, content, disk.PRIVATE if path.suffix == ".env" else 0o644)
-    # An adopted unit is its user's to enable. The keeper always is, to be there whenever the harness is.
-    for path in (each for each in wanted if each.suffix == ".service"):
-        if spec["enabled"] or path.name != spec["unit"]:
-            stage.mkdir(wants, shown=False)
-            stage.symlink(wants / path.name, str(path))
+        if isinstance(content, str):
+            stage.symlink(path, content)
         else:
-            stage.remove(wants / path.name)
+            stage.write(path, content, disk.PRIVATE if path.is_relative_to(stage.layout.state) else 0o644)
+
+
+def _choose_manager(stage: Stage, declared: dict[str, Any], old: Spec) -> str:
+    kept = "systemd" if "unit" in declared else old.get("manager")
+    manager: str = declared.get("manager") or kept or automatic(stage.layout)
+    if not (stage.rehearsal or MANAGERS[manager].is_available()):
+        raise BadArgument("manager", f"this host has no {manager} for this user", "use `manager: auto`")
+    if old and (old["manager"] == "desktop") != (manager == "desktop"):
+        raise BadArgument("manager", f"this home's service is under {old['manager']}", "remove it with `state: absent`")
+    if stage.layout.is_desktop and manager != "desktop":
+        raise BadArgument("manager", "only the Desktop application can boot this profile", "use `manager: desktop`")
+    if manager == "desktop":
+        for name in declared.keys() - {"manager", "state", "boot_timeout"}:
+            raise BadArgument(name, f"the Desktop application decides `{name}` itself", "leave it out")
+        if declared.get("state") == "stopped":
+            raise BadArgument("state", "only a person can stop the Desktop application", "leave `state` out")
+    if manager == "process" and declared.get("enabled"):
+        stage.warn("without a service manager, nothing starts the harness after a reboot")
+    return manager
 
 
 def define(stage: Stage, declared: dict[str, Any]) -> None:
@@ -109,42 +120,40 @@ def define(stage: Stage, declared: dict[str, Any]) -> None:
     if state == "absent":
         _remove(stage, old)
         return
-    stage.profile.ensure()
-    stage.profile.repair()
+    unit, manager = declared.get("unit"), _choose_manager(stage, declared, old)
+    adopted = bool(unit) or manager == "desktop"
+    release = stage.find_release() if manager == "desktop" else stage.release
+    if manager != "desktop":
+        stage.profile.ensure()
     stage.mkdir(layout.state, 0o700, shown=False)
-    unit, manager = declared.get("unit"), declared.get("manager")
-    manager = (
-        manager or ("systemd" if unit else old.get("manager")) or ("systemd" if systemd.is_available() else "process")
-    )
-    if manager == "systemd" and not (stage.rehearsal or systemd.is_available()):
-        raise BadArgument("manager", "this host does not run systemd for this user", "use `manager: process`")
-    if manager == "process" and declared.get("enabled"):
-        stage.warn("without a service manager, nothing starts the harness after a reboot")
     running, keeper = state != "stopped", code.keeper_command(layout)
-    spec = (_adopt(stage, unit) if unit else _launch(stage, declared, {} if old.get("adopted") else old)) | {
+    launch = _adopt(stage, unit) if adopted else _launch(stage, declared, {} if old.get("adopted") else old)
+    spec = launch | {
         "declared": {key: value for key, value in declared.items() if value != "restarted" or key != "state"},
         "profile": layout.profile_name,
-        "executable": str(stage.release.executable),
+        "executable": release and str(release.executable),
         "manager": manager,
         "unit": unit or (systemd.unit_name(layout, "harness") if manager == "systemd" else None),
-        "adopted": bool(unit),
+        "adopted": adopted,
         "enabled": declared.get("enabled", running),
         "running": running,
         "keeper": keeper,
         "keeper_env": old.get("keeper_env") or environment.for_keeper(),
-        "revive": keeper if manager == "process" else None,
+        "revive": None if manager == "systemd" else keeper,
     }
-    if unit or old.get("adopted"):
-        set_companion_row(stage, bool(unit))
+    if adopted or old.get("adopted"):
+        set_companion_row(stage, adopted)
     if stage.write_state(layout.service, spec):
         stage.note(f"{'update' if old else 'create'} the service, under {manager}")
-    _stage_units(stage, spec, old)
+    if release and stage.profile.exists():
+        stage.profile.repair()
+    _stage_files(stage, spec, old)
     if not stage.rehearsal:
         _request(stage, spec, old, state)
 
 
 def _request(stage: Stage, spec: Spec, old: Spec, state: str) -> None:
-    is_running = bool(old and manager_for(stage.layout, old).pid())
+    is_running = spec["manager"] == "desktop" or bool(old and manager_for(stage.layout, old).pid())
     if is_running != spec["running"] or state == "restarted":
         stage.note({"started": "start", "stopped": "stop", "restarted": "restart"}[state] + " the harness")
         stage.requests |= {"running": spec["running"]} | ({"restart": "dsh_service"} if state == "restarted" else {})
@@ -152,7 +161,7 @@ def _request(stage: Stage, spec: Spec, old: Spec, state: str) -> None:
         keeper = Client.connect(stage.layout)
         if keeper:
             keeper.close()
-        if not keeper or (spec["manager"] == "systemd" and not systemd.lingers()):
+        if not keeper or not manager_for(stage.layout, spec).is_intact():
             stage.note("keep the keeper running")
             stage.requests["refresh"] = True
 
@@ -162,7 +171,7 @@ def _remove(stage: Stage, old: Spec) -> None:
         return
     if old["adopted"]:
         set_companion_row(stage, False)
-    _stage_units(stage, {}, old)
+    _stage_files(stage, {}, old)
     for path in (stage.layout.service, stage.layout.policy, stage.layout.state / "companion.json"):
         stage.remove(path, shown=False)
     stage.note("remove the service")
@@ -177,4 +186,4 @@ def follow_runtime(stage: Stage) -> None:
             "argv": [str(stage.release.executable), *old["argv"][1:]],
         }
         stage.write_state(stage.layout.service, spec)
-        _stage_units(stage, spec, old)
+        _stage_files(stage, spec, old)

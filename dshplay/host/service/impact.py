@@ -14,6 +14,7 @@ from dshplay.host.stage import Stage
 
 # Seen to reload without disturbing agents. Other rows can dispose every agent, as `system-prompt` does.
 _SAFE_TO_RELOAD = frozenset({"session-log-deepseek"})
+_DISTURBS = "is not known to reload safely"
 _LAUNCH = ("argv", "env", "inherited", "workdir", "manager", "unit")
 
 
@@ -23,6 +24,11 @@ class Impact(NamedTuple):
     rows: dict[Any, Patch | None]
     restart: str | None
     packages: bool = False
+
+    @property
+    def outlasts_reload(self) -> bool:
+        """A reload would leave part of it out, and not merely disturb the agents."""
+        return self.restart is not None and not self.restart.endswith(_DISTURBS)
 
     def __bool__(self) -> bool:
         return bool(self.rows or self.restart)
@@ -34,6 +40,12 @@ def _flat(tree: Tree) -> dict[Any, Patch]:
         row.id if isinstance(row.id, str) else repr(row.values): row.values | ({"config": []} if row.children else {})
         for row in rows
     }
+
+
+def expected(stage: Stage, row_ids: list[Any]) -> Impact:
+    """These rows as the files now have them."""
+    rows = _flat(stage.profile.tree()) if row_ids else {}
+    return Impact({row_id: rows.get(row_id) for row_id in row_ids}, None)
 
 
 def assess(staged: Stage, untouched: Stage) -> Impact:
@@ -70,9 +82,7 @@ def assess(staged: Stage, untouched: Stage) -> Impact:
     scripts = {path.as_uri() for path in paths} & {str(row.get("name")) for row in old.values()}
     unsafe = [row_id for row_id in rows if row_id in old and row_id not in _SAFE_TO_RELOAD]
     if unsafe or scripts:
-        restart = restart or (
-            f"the row '{unsafe[0]}' is not known to reload safely" if unsafe else "a plugin's script changes"
-        )
+        restart = restart or (f"the row '{unsafe[0]}' {_DISTURBS}" if unsafe else "a plugin's script changes")
     return Impact(rows, restart, bool(code or scripts))
 
 

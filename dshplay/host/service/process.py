@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import signal
 import time
@@ -9,13 +10,35 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from dshplay import resources
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.host import disk, environment, processes
+from dshplay.host.system import WINDOWS, launcher
+from dshplay.keeper.client import Client
 
 Spec = dict[str, Any]
+# What a manager needs on disk: a file's content, a link's target, or None for nothing.
+Files = dict[Path, bytes | str | None]
 STOP_WAIT = 15  # the harness gives itself five seconds
 _LOG_BYTES = 5 << 20
+
+
+def keeper_supervises(spec: Spec) -> bool:
+    return spec.get("manager") in ("process", "launchd", "schtasks")
+
+
+def job_name(layout: Layout, role: str) -> str:
+    suffix = "" if layout.home == Path.home() / ".dsh" else "-" + hashlib.sha256(bytes(layout.home)).hexdigest()[:8]
+    return f"dshplay-{role}{suffix}"
+
+
+def render(template: str, values: dict[str, Any], **filters: Any) -> str:
+    import jinja2
+
+    jinja = jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
+    jinja.filters |= filters
+    return jinja.from_string((resources.TEMPLATES / template).read_text("utf-8")).render(values)
 
 
 def environment_of(layout: Layout, spec: Spec) -> dict[str, str]:
@@ -28,7 +51,7 @@ def open_log(layout: Layout) -> int:
         size = log.tell()
     if size < _LOG_BYTES:
         return size
-    layout.log.replace(f"{layout.log}.1")
+    disk.move(layout.log, layout.log.with_suffix(".log.1"))
     return open_log(layout)
 
 
@@ -37,8 +60,8 @@ def detach(argv: list[str], env: dict[str, str], cwd: str, log: Path | None = No
 
     try:
         with open(log or os.devnull, "ab") as output:
-            child = subprocess.Popen(
-                argv, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+            child = launcher.start(
+                argv, lasting=True, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )
     except OSError as error:
         raise Problem(
@@ -47,21 +70,45 @@ def detach(argv: list[str], env: dict[str, str], cwd: str, log: Path | None = No
     return child.pid
 
 
-def terminate(pid: int) -> None:
-    """One signal only: a second would make the harness exit before it has written its sessions out."""
+def _ask_to_end(layout: Layout, pid: int) -> None:
+    if not WINDOWS:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGTERM)
+        return
+    if client := Client.connect(layout):
+        with client, suppress(Problem):
+            if client.ask("status")["pid"]:
+                with suppress(Problem):  # it may go before it has answered
+                    client.ask("terminate")
+                return
+    launcher.kill(pid)  # without a companion it cannot be asked
+
+
+def terminate(layout: Layout, pid: int) -> None:
+    """It is asked once only: a second signal would make the harness exit before it has written its sessions out."""
     identity, deadline = processes.identity(pid), time.monotonic() + STOP_WAIT
-    with suppress(ProcessLookupError):
-        os.kill(pid, signal.SIGTERM)
-        while identity and processes.identity(pid) == identity:
-            if time.monotonic() > deadline:
-                os.kill(pid, signal.SIGKILL)
-            time.sleep(0.01)
+    _ask_to_end(layout, pid)
+    while identity and processes.identity(pid) == identity:
+        if time.monotonic() > deadline:
+            launcher.kill(pid)
+        time.sleep(0.01)
 
 
 class ProcessManager:
     def __init__(self, layout: Layout, spec: Spec) -> None:
         self.layout, self.spec = layout, spec
         self._record = layout.state / "process.json"
+
+    @staticmethod
+    def is_available() -> bool:
+        return True
+
+    def files(self) -> Files:
+        return {}
+
+    def is_intact(self) -> bool:
+        """Whether the manager still has what `refresh` gave it."""
+        return True
 
     def pid(self) -> int | None:
         try:
@@ -81,12 +128,12 @@ class ProcessManager:
 
     def stop(self) -> None:
         if pid := self.pid():
-            terminate(pid)
+            terminate(self.layout, pid)
 
     def refresh(self) -> None:
         """After the definition's files have changed."""
 
-    def start_keeper(self) -> None:
+    def start_keeper(self, attempt: int = 0) -> None:
         detach(self.spec["keeper"], self.spec.get("keeper_env") or environment.for_keeper(), "/")
 
     def stop_keeper(self) -> None:

@@ -24,7 +24,8 @@ def stage_restart(stage: Stage, why: str, force: bool) -> None:
     if not spec:
         raise Problem("this home has no service", "add dsh_service above", rule="unavailable")
     stage.installer.complete()
-    stage.profile.repair()
+    if stage.find_release():
+        stage.profile.repair()
     stage.write_state(stage.layout.service, spec | {"running": True})
     stage.requests |= {"running": True, "restart": why, "force": force or stage.requests.get("force", False)}
     stage.note("restart the harness")

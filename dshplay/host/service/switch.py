@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +16,9 @@ from dshplay.host import disk, processes, store
 from dshplay.host.locks import Lock
 from dshplay.host.service import code, health, upgrade
 from dshplay.host.service.contact import Contact
-from dshplay.host.service.definition import manager_for
-from dshplay.host.service.impact import Impact, assess, profile_of
-from dshplay.host.service.process import Spec, terminate
+from dshplay.host.service.impact import Impact, assess, expected, profile_of
+from dshplay.host.service.managers import manager_for
+from dshplay.host.service.process import Spec, keeper_supervises, terminate
 from dshplay.host.stage import Stage
 from dshplay.host.transaction import InsideHarness
 from dshplay.host.trial import BOOT_WAIT, boot_wait, failure_summary
@@ -108,7 +108,7 @@ class Switch:
                 drained = drains and self._drain(why or "a reload", requests.get("force", False), required=stops)
                 unwell = health.unwell(self.contact.ask("rows")) if drained else None
                 if stops or reloads or (wanted and not self.process):
-                    self._mark(switched=True)
+                    self._mark(switched=True, rows=list(impact.rows))
                 if stops:
                     self._stop(self.before or after)
                 if old != new:
@@ -124,7 +124,7 @@ class Switch:
                 if old != new:
                     # From here on the new release may hold work, so nothing takes it back by itself.
                     self._mark(final=True)
-                if reloads and not after and impact.restart and "reload safely" not in impact.restart:
+                if reloads and not after and impact.outlasts_reload:
                     stage.warn(f"restart the harness, since {impact.restart}; with dsh_service, dshplay does that")
             self._finish(after, drained or bool(wanted and not self.process), why if stops and wanted else None)
 
@@ -152,7 +152,7 @@ class Switch:
         if "running" in self.stage.requests or after["running"] != self.before.get("running"):
             return bool(self.stage.requests.get("running", after["running"]))
         # One that a person has stopped through systemd stays stopped.
-        return bool(self.process or (after["running"] and after["manager"] == "process"))
+        return bool(self.process or (after["running"] and keeper_supervises(after)))
 
     def _reason(self, impact: Impact, after: Spec, is_ours: bool) -> str | None:
         taking_over = not is_ours and (impact or "running" in self.stage.requests)
@@ -203,7 +203,7 @@ class Switch:
         if spec:
             manager_for(self.layout, spec).stop()
         if self.process and (left := self._find_process()):
-            terminate(left.pid)
+            terminate(self.layout, left.pid)
         self.contact.withdraw_companion()
 
     def _refresh(self, after: Spec, stopped: bool) -> None:
@@ -213,19 +213,25 @@ class Switch:
         if after != self.before or self._touches_service() or "refresh" in self.stage.requests:
             for spec in {each["manager"]: each for each in (self.before, after) if each}.values():
                 manager_for(self.layout, spec).refresh()
-        has_keeper = after and (after["running"] or after["manager"] != "process")
+        has_keeper = after and (after["running"] or not keeper_supervises(after))
+        if self.before and after and self.before["manager"] != after["manager"]:
+            manager_for(self.layout, self.before).stop_keeper()
         if has_keeper and (not stopped or self._touches_service()):
             self.contact.update_keeper()
 
     def _touches_service(self) -> bool:
-        ours = (self.stage.resolve(self.layout.state), Path.home() / ".config" / "systemd")
+        ours = (
+            self.stage.resolve(self.layout.state),
+            Path.home() / ".config/systemd",
+            Path.home() / "Library/LaunchAgents",
+        )
         return any(write.path.is_relative_to(each) for write in self.stage.writes for each in ours)
 
     def _start(self, spec: Spec, impact: Impact, unwell: set[str] | None) -> None:
         manager, deadline = manager_for(self.layout, spec), time.monotonic() + boot_wait(spec)
         for other in processes.harnesses_of(self.layout.home):
             # Turning linger on starts the user's manager, which starts the new unit by itself.
-            if spec["manager"] == "process" or manager.pid() not in (other.pid, *processes.ancestors(other.pid)):
+            if keeper_supervises(spec) or manager.pid() not in (other.pid, *processes.ancestors(other.pid)):
                 raise Problem(f"another harness runs on this home, as process {other.pid}", "stop it first")
         self.progress("starting the harness")
         logged = self.layout.log.stat().st_size if self.layout.log.exists() else 0
@@ -243,7 +249,7 @@ class Switch:
     def _check(self, rows: list[dict[str, Any]], impact: Impact, unwell: set[str] | None, spec: Spec) -> None:
         if not health.unwell(rows):
             return
-        live = Stage(self.layout, Path(spec["executable"]) if "executable" in spec else self.stage.dsh_bin)
+        live = Stage(self.layout, Path(spec["executable"]) if spec.get("executable") else self.stage.dsh_bin)
         live.accepted, live.secrets, live.warnings = self.stage.accepted, self.stage.secrets, self.stage.warnings
         if live.find_release():
             health.check_rows(live, rows, impact, unwell)
@@ -272,10 +278,22 @@ class Switch:
                 self.progress(f"resumed {count} session{'s' * (count > 1)}")
         if self.journal.record.get("contacted"):
             self.contact.withdraw_companion()
-        if not after or (after["manager"] == "process" and not after["running"]):
+        if not after or (keeper_supervises(after) and not after["running"]):
             if self.before:
                 manager_for(self.layout, self.before).stop_keeper()
             self.contact.dismiss_keeper()
+
+    def _drain_for_rollback(self) -> bool:
+        if not self.contact.ask("await_ready", timeout=3):
+            return False
+        self.progress("draining: a rollback")
+        self.contact.ask("drain", why="a rollback", timeout=None, force=True)
+        return True
+
+    def _await_rows_back(self) -> None:
+        """The harness reloads the old files as it did the new, and that too can cut work off."""
+        with suppress(Problem):
+            health.await_reload(self.contact, expected(self._view(False), self.journal.record.get("rows", [])))
 
     @contextmanager
     def undoing(self) -> Iterator[None]:
@@ -292,12 +310,13 @@ class Switch:
             held.callback(self.contact.close)
             with self._switching():
                 self.process = self._find_process()
-                if restarts and self.process and self.contact.ask("await_ready", timeout=3):
-                    self.progress("draining: a rollback")
-                    self.contact.ask("drain", why="a rollback", timeout=None, force=True)
+                reloads = bool(switched and untouched and record.get("contacted"))
+                drained = bool((restarts or reloads) and self.process and self._drain_for_rollback())
                 if restarts:
                     self._stop(self.before)
                 yield
+                if reloads and drained:
+                    self._await_rows_back()
                 if "backup" in record and (shelf := upgrade.restore(self.layout, Path(record["backup"]))):
                     self.stage.warn(f"what the other release wrote is now in {shelf}")
                 restored = disk.read_state(self.layout.service)
@@ -314,4 +333,4 @@ class Switch:
                         self._start(previous, Impact({}, None), None)
                 # The journal must be gone before the keeper will resume anything.
                 self.journal.discard()
-            self._finish(restored, bool(restarts and previous), None)
+            self._finish(restored, bool(restarts and previous) or (reloads and drained), None)

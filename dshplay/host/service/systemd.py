@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import time
 from pathlib import Path
 
-from dshplay import resources
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.host import disk, processes, programs
 from dshplay.host.facts import user_name
-from dshplay.host.service.process import ProcessManager, Spec, environment_of, open_log
-
-
-def is_available() -> bool:
-    """The user's manager reads units from the account's home, whatever $HOME says."""
-    import pwd
-
-    return Path("/run/systemd/system").is_dir() and Path.home() == Path(pwd.getpwuid(os.geteuid()).pw_dir)
+from dshplay.host.service.process import Files, ProcessManager, environment_of, job_name, open_log, render
 
 
 def unit_directory() -> Path:
@@ -28,8 +19,7 @@ def unit_directory() -> Path:
 
 
 def unit_name(layout: Layout, role: str) -> str:
-    suffix = "" if layout.home == Path.home() / ".dsh" else "-" + hashlib.sha256(bytes(layout.home)).hexdigest()[:8]
-    return f"dshplay-{role}{suffix}.service"
+    return f"{job_name(layout, role)}.service"
 
 
 def _word(text: str) -> str:
@@ -44,31 +34,12 @@ def _path(path: Path | str) -> str:
     return str(path).replace("%", "%%")
 
 
-def _render(template: str, **values: object) -> bytes:
-    import jinja2
-
-    environment = jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
-    environment.filters |= {"word": _word, "path": _path}
-    return environment.from_string((resources.TEMPLATES / template).read_text("utf-8")).render(values).encode()
-
-
 def _environment_file(variables: dict[str, str]) -> bytes:
     quoted = (name + '="' + re.sub(r'([\\"`$])', r"\\\1", value) + '"\n' for name, value in variables.items())
     return "".join(quoted).encode(errors="surrogateescape")
 
 
-def unit_files(layout: Layout, spec: Spec, keeper_environment: dict[str, str]) -> dict[Path, bytes]:
-    files = {
-        layout.state / "keeper.env": _environment_file(keeper_environment),
-        unit_directory() / unit_name(layout, "keeper"): _render("keeper.service.j2", layout=layout, **spec),
-    }
-    if not spec["adopted"]:
-        files[layout.state / "harness.env"] = _environment_file(environment_of(layout, spec))
-        files[unit_directory() / spec["unit"]] = _render("harness.service.j2", layout=layout, **spec)
-    return files
-
-
-def lingers() -> bool:
+def _lingers() -> bool:
     return Path("/var/lib/systemd/linger", user_name()).exists()
 
 
@@ -108,6 +79,29 @@ def unit_of(pid: int) -> tuple[str, bool] | None:
 
 
 class SystemdManager(ProcessManager):
+    @staticmethod
+    def is_available() -> bool:
+        """The user's manager reads units from the account's home, whatever $HOME says."""
+        return Path("/run/systemd/system").is_dir() and Path.home() == Path(f"~{user_name()}").expanduser()
+
+    def files(self) -> Files:
+        layout, spec = self.layout, self.spec
+        environments = {"keeper": spec["keeper_env"]} | (
+            {} if spec["adopted"] else {"harness": environment_of(layout, spec)}
+        )
+        files: Files = {}
+        for role, variables in environments.items():
+            unit = unit_directory() / unit_name(layout, role)
+            files[layout.state / f"{role}.env"] = _environment_file(variables)
+            files[unit] = render(f"{role}.service.j2", spec | {"layout": layout}, word=_word, path=_path).encode()
+            # An adopted unit is its user's to enable. The keeper always is, to be there whenever the harness is.
+            is_enabled = spec["enabled"] or role == "keeper"
+            files[unit.parent / "default.target.wants" / unit.name] = str(unit) if is_enabled else None
+        return files
+
+    def is_intact(self) -> bool:
+        return _lingers()
+
     def pid(self) -> int | None:
         return int(show(self.spec["unit"], "MainPID").get("MainPID") or 0) or None
 
@@ -121,14 +115,14 @@ class SystemdManager(ProcessManager):
         systemctl("stop", "--", self.spec["unit"], check=False)
 
     def refresh(self) -> None:
-        if not lingers():
+        if not _lingers():
             _run("loginctl", "--no-ask-password", "enable-linger", user_name())
             deadline = time.monotonic() + 30
             while not Path(f"/run/user/{os.geteuid()}/systemd/private").exists() and time.monotonic() < deadline:
                 time.sleep(0.05)
         systemctl("daemon-reload")
 
-    def start_keeper(self) -> None:
+    def start_keeper(self, attempt: int = 0) -> None:
         if not (unit_directory() / unit_name(self.layout, "keeper")).exists():
             return super().start_keeper()
         systemctl("restart", "--", unit_name(self.layout, "keeper"))

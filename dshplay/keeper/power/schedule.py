@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import zoneinfo
 from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 
+from dshplay.host import runtime
 from dshplay.host.arguments import BadArgument
+from dshplay.host.system import WINDOWS
 
 if TYPE_CHECKING:
     from dshplay.keeper.power.policy import Schedule
@@ -18,10 +21,12 @@ if TYPE_CHECKING:
 
 def _zone(name: str | None) -> tzinfo | None:
     if name:
+        if WINDOWS:
+            zoneinfo.reset_tzpath([runtime.time_zones()])
         return ZoneInfo(name)
     local = Path("/etc/localtime")
     if not local.exists():
-        return datetime.now().astimezone().tzinfo
+        return None  # times without a zone follow the system's rules
     with local.open("rb") as file:
         return ZoneInfo.from_file(file)
 

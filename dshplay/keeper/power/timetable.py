@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-import os
+import socket
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +27,7 @@ class Timetable:
 
         # Never before the last one, so that a clock that is set back repeats nothing; but not for more than a day.
         now, last = time.time(), self.keeper.memory.get("last_scheduled", 0)
-        return next_due(schedule, os.uname().nodename, max(now, last) if last - now < 86400 else now), schedule
+        return next_due(schedule, socket.gethostname(), max(now, last) if last - now < 86400 else now), schedule
 
     def load(self, schedules: list[Schedule]) -> None:
         self._due = [self._next(each) for each in schedules]

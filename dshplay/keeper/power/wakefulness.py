@@ -6,7 +6,8 @@ import asyncio
 import logging
 import time
 
-from dshplay.keeper.power import linux
+from dshplay.host.system import launcher
+from dshplay.keeper.power.backends import backend
 
 log = logging.getLogger("keeper")
 _LINGER = 1  # over the gaps between a goal's rounds
@@ -27,11 +28,17 @@ class Wakefulness:
         now = time.monotonic()
         self._needed_at = now if needed else self._needed_at
         if self._lock and not self.is_on:
-            log.error("power: idle sleep could not be blocked: systemd-inhibit exited with %s", self._lock.returncode)
+            log.error(
+                "power: idle sleep could not be blocked: %s exited with %s",
+                backend.KEEP_AWAKE[0],
+                self._lock.returncode,
+            )
             self._lock, self._retry_at = None, now + _RETRY
         if needed and not self._lock and now >= self._retry_at:
             try:
-                self._lock = await asyncio.create_subprocess_exec(*linux.KEEP_AWAKE, stdin=asyncio.subprocess.PIPE)
+                self._lock = await asyncio.create_subprocess_exec(
+                    *backend.KEEP_AWAKE, stdin=asyncio.subprocess.PIPE, **launcher.APART
+                )
                 log.info("power: idle sleep is blocked, since there is work")
             except OSError as error:
                 log.error("power: idle sleep could not be blocked: %s", error)

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 from dshplay.errors import Problem
 from dshplay.host import arguments, programs
 from dshplay.keeper import drain
-from dshplay.keeper.power import linux, machine, neighbours
+from dshplay.keeper.power import machine, neighbours
+from dshplay.keeper.power.backends import backend
 from dshplay.keeper.power.machine import Arm, Sight
 from dshplay.keeper.power.policy import ACTIONS, PowerPolicy, check_grace
 from dshplay.keeper.power.timetable import Timetable
@@ -104,7 +105,7 @@ class Warden:
         if action not in ACTIONS:
             raise Problem(f"'{action}' is not a power action", f"use one of {', '.join(ACTIONS)}")
         if action not in policy.commands:
-            await asyncio.to_thread(linux.check_permission, action)
+            await asyncio.to_thread(backend.check_permission, action)
         elif not programs.which(policy.commands[action][0]):
             raise Problem(f"the command for {action}, {policy.commands[action][0]}, is not there", "check `commands`")
 
@@ -125,7 +126,7 @@ class Warden:
             raise Problem(f"there is no session {session}", "`dshplay status` lists the sessions at work")
         ends = None if deadline is None else time.monotonic() + deadline
         arm = Arm(
-            action, policy.grace if grace is None else grace, linux.epoch(), session, even_if_idle, ends, asked=asked
+            action, policy.grace if grace is None else grace, backend.epoch(), session, even_if_idle, ends, asked=asked
         )
         self._requests += 1
         self._set(arm, f"{action} is armed by {by}")
@@ -154,7 +155,8 @@ class Warden:
         unfinished = [f"{reasons[0]} in {name}" for name, reasons in at_work.items() if reasons]
         unfinished += [f"work in {name} that is about to go on" for name in keeper.resumer.pending()]
         working = bool(at_work.get(session) if session else unfinished)
-        if keeper.spec.get("running") and not keeper.is_online:
+        is_closed = keeper.spec.get("manager") == "desktop" and not keeper.companion
+        if keeper.spec.get("running") and not keeper.is_online and not is_closed:
             unfinished.append("the harness, which cannot be seen")
         elif keeper.restarts.under_way or (keeper.layout.state / "pending").exists():
             unfinished.append("a change to the harness")
@@ -172,7 +174,7 @@ class Warden:
         working = own["working"] or ended or (not arm.session and any(each["working"] for each in others))
         waits_for = unfinished[0] if unfinished else "work to begin"
         return Sight(
-            bool(unfinished) or (arm.ends_at is not None and counted != self._counted), working, linux.epoch()
+            bool(unfinished) or (arm.ends_at is not None and counted != self._counted), working, backend.epoch()
         ), waits_for
 
     async def _advance(self) -> None:
@@ -221,7 +223,7 @@ class Warden:
         arm = Arm(
             schedule.action,
             self.require_policy().grace,
-            linux.epoch(),
+            backend.epoch(),
             None,
             True,
             deadline,
@@ -261,15 +263,15 @@ class Warden:
         return None
 
     async def _run(self, action: str) -> None:
-        command, slept = self.require_policy().commands.get(action), linux.epoch()[1]
+        command, slept = self.require_policy().commands.get(action), backend.epoch()[1]
         if command:
             finished = await asyncio.to_thread(programs.run, command, timeout=300)
             if finished.rc:
                 raise Problem(f"{os.path.basename(command[0])} exited with {finished.rc}: {finished.tail(3)}")
         else:
-            await asyncio.to_thread(linux.act, action)
+            await asyncio.to_thread(backend.act, action)
         self.acting = "done"
         self.keeper.changed()
         until = time.monotonic() + (_HOLD_AFTER_OWN_COMMAND if command else _HOLD)
-        while time.monotonic() < until and linux.epoch()[1] - slept < 1:
+        while time.monotonic() < until and backend.epoch()[1] - slept < 1:
             await asyncio.sleep(0.2)

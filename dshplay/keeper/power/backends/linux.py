@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import json
 import time
-from pathlib import Path
 from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.host import programs
+from dshplay.host.system.linux_processes import boot_id
 
 _METHODS = {"shutdown": ("PowerOff", "shutdown"), "reboot": ("Reboot", "shutdown"), "sleep": ("Suspend", "sleep")}
-# It holds the lock until its input closes, so it cannot outlive the keeper.
 KEEP_AWAKE = ["systemd-inhibit", "--what=idle", "--who=dshplay", "--why=Agents are at work", "--mode=block", "cat"]
 
 
 def epoch() -> tuple[str, float]:
     slept = time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic()
-    return Path("/proc/sys/kernel/random/boot_id").read_text().strip(), slept
+    return boot_id(), slept
 
 
 def _logind(method: str, *arguments: str) -> Any:
