@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 
 from dshplay.harness.composition import Tree
-from dshplay.host import runtime
+from dshplay.host import module, runtime
+from dshplay.host.arguments import Arguments
+from dshplay.host.checks import community
 from dshplay.host.release import Release
 from dshplay.lint import reference
 
@@ -18,8 +20,21 @@ def core_ids() -> str:
     return json.dumps({"version": release.version, "bundles": bundles}, indent=1) + "\n"
 
 
+def community_schemas() -> dict[str, str]:
+    source = ROOT / "playbooks/community/modules/phoenix_settings.py"
+    phoenix = module.load(module.ModuleRef(source.stem, str(source), source.read_bytes()))
+    declared = community.CONFIGS | {"dsh-phoenix": phoenix, "dsh-goal-restart": Arguments}
+    schemas = {name: reference.arguments_schema(cls) for name, cls in declared.items()}
+    undocumented = {"description": "It documents no settings, so none is checked.", "type": "object"}
+    schemas |= dict.fromkeys(("dsh-self-restart", "dsh-launcher"), undocumented)
+    return {
+        f"schemas/community/{name}.json": reference.schema_text(f"{name} settings", each)
+        for name, each in schemas.items()
+    }
+
+
 def files() -> dict[str, str]:
-    return reference.generated() | {"dshplay/harness/core_ids.json": core_ids()}
+    return reference.generated() | community_schemas() | {"dshplay/harness/core_ids.json": core_ids()}
 
 
 if __name__ == "__main__":
