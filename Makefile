@@ -1,5 +1,7 @@
 PYTHON ?= python3
 PORT ?= 3080
+ROUNDS ?= 200
+SEED ?= 1
 BIN := .venv/bin
 WORK := $(CURDIR)/.work
 
@@ -8,7 +10,7 @@ CONTAINED := XDG_DATA_HOME="$(WORK)/data" XDG_CACHE_HOME="$(WORK)/cache" XDG_STA
 	npm_config_cache="$(WORK)/cache/npm" PKG_NATIVE_CACHE_PATH="$(WORK)/cache"
 DSHPLAY := $(CONTAINED) $(BIN)/dshplay
 
-.PHONY: quickstart quickstart-stop test test-suspend test-windows lint docs bench
+.PHONY: quickstart quickstart-stop test test-faults test-suspend test-windows lint docs bench
 
 quickstart: .venv/installed
 	@$(DSHPLAY) apply playbooks/quickstart.yml -e port=$(PORT)
@@ -19,6 +21,10 @@ quickstart-stop: .venv/installed
 
 test: .venv/developing
 	$(CONTAINED) $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+# Needs root and a C compiler, and takes half an hour.
+test-faults: .venv/developing
+	$(CONTAINED) FAULT_ROUNDS=$(ROUNDS) FAULT_SEED=$(SEED) $(BIN)/pytest -n 3 -rP tests/faults $(ARGS)
 
 # Needs root and qemu, and takes several minutes.
 test-suspend: .venv/developing

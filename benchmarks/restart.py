@@ -13,15 +13,16 @@ from support.live import Live
 from support.site import Site
 from timing import row
 
-from dshplay.host import runtime
+from dshplay.host import runtime, store
 
 RUNS = 5
 IDLE_SECONDS = 60
 
 
-def _live(work: Path, name: str) -> Live:
+def new_live(work: Path, name: str) -> Live:
     (work / name).mkdir()
     live = Live(Site(work / name, {CURRENT: runtime.harness(CURRENT, print)}))
+    live.site.env["DSHPLAY_STORE"] = str(store.root())
     live.env["DSH_TELEMETRY_DISABLED"] = "1"
     return live
 
@@ -85,7 +86,7 @@ def run(work: Path) -> None:
         "idle": _idle_keeper,
     }
     for name, measure in cases.items():
-        live = _live(work, name)
+        live = new_live(work, name)
         try:
             measure(live)
         finally:

@@ -4,6 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import commands
 import converge
 import fleet
 import restart
@@ -16,6 +17,7 @@ PARTS = {
     "restart": restart.run,
     "fleet": fleet.fastest_peer,
     "fleet-all": fleet.all_peers,
+    "commands": commands.run,
     "scale": fleet.scale,
 }
 

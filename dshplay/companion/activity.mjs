@@ -13,6 +13,7 @@ export class Activity {
   questions = 0;
   streams = 0;
   parked = 0;
+  lacksRoom = 0;
   startedBy; // the parent's tool call that made this subagent
   inWorkflow = false;
 
@@ -72,7 +73,7 @@ export class Activity {
   }
 
   /** For the keeper's decisions. Null when there is nothing to say. */
-  report() {
+  report(unsaved) {
     const { agent } = this;
     const report = {
       session: agent.id,
@@ -87,9 +88,10 @@ export class Activity {
       stopped: this.stopped,
       goal: this.armedGoal,
       jobs: this.jobs,
+      unsaved: unsaved || this.lacksRoom > 0,
     };
     const { running, streaming, compacting, queued, goal, jobs, parent } = report;
-    return running || streaming || compacting || queued || goal || jobs.length || parent ? report : null;
+    return running || streaming || compacting || queued || goal || jobs.length || parent || report.unsaved ? report : null;
   }
 
   /** For the journal: all that it takes to carry on. Null when there is nothing to lose. */

@@ -48,6 +48,7 @@ export function apply(ctx, { stateDir, profile }) {
     async gate({ position }) {
       gate.set(position);
       if (position === "sealed") await Promise.all([...work.activities.values()].map(({ agent }) => work.flush(agent)));
+      work.sync();
       return state();
     },
     // Windows has no signal that lets the harness write its sessions out.

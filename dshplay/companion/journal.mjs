@@ -5,6 +5,7 @@ import fs from "node:fs";
 import path from "node:path";
 
 const FORMAT = 1;
+const SPARE = ".spare"; // a second copy, for when the first is damaged
 
 // Windows refuses to replace or remove a file while the keeper or a scanner has it open.
 function patiently(operation, ...args) {
@@ -16,6 +17,10 @@ function patiently(operation, ...args) {
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
     }
   }
+}
+
+function remove(file) {
+  for (const each of [file, file + SPARE]) patiently(fs.rmSync, each, { force: true });
 }
 
 export class Journal {
@@ -34,7 +39,9 @@ export class Journal {
   }
 
   #handOver(name) {
-    patiently(fs.renameSync, path.join(this.live, name), path.join(this.handoffs, name));
+    for (const file of [name + SPARE, name]) {
+      if (fs.existsSync(path.join(this.live, file))) patiently(fs.renameSync, path.join(this.live, file), path.join(this.handoffs, file));
+    }
   }
 
   get(session) {
@@ -44,7 +51,7 @@ export class Journal {
   set(session, record) {
     const entry = this.#entries.get(session);
     if (!record) {
-      if (entry) patiently(fs.rmSync, path.join(this.live, entry.name), { force: true });
+      if (entry) remove(path.join(this.live, entry.name));
       return this.#entries.delete(session);
     }
     const text = JSON.stringify({ format: FORMAT, ...record });
@@ -55,6 +62,7 @@ export class Journal {
     fs.writeFileSync(temporary, text, { mode: 0o600, flush: true });
     patiently(fs.renameSync, temporary, path.join(this.live, name));
     this.#entries.set(session, { name, text, record });
+    fs.writeFileSync(path.join(this.live, name + SPARE), text, { mode: 0o600 });
   }
 
   cut(session) {
@@ -75,6 +83,6 @@ export class Journal {
   }
 
   consume(names) {
-    for (const name of names) patiently(fs.rmSync, path.join(this.handoffs, path.basename(name)), { force: true });
+    for (const name of names) remove(path.join(this.handoffs, path.basename(name)));
   }
 }

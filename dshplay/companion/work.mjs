@@ -1,6 +1,7 @@
 // Follows every loaded agent, and keeps the journal true.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { Activity } from "./activity.mjs";
+import { RETRY_MS, waitForRoom } from "./room.mjs";
 
 const LOADING = 1;
 const ACTIVE = 2;
@@ -10,6 +11,8 @@ const HEARTBEAT_MS = 15_000;
 export class Work {
   activities = new Map();
   sealed = false;
+  unsaved = new Set(); // sessions whose record could not be written
+  #retry;
   #dirty = new Set();
   #suspect = new Set();
   #unloading = new Set();
@@ -24,6 +27,12 @@ export class Work {
     this.#watchAgents();
     this.#watchCalls();
     this.#watchTeardown();
+    const onWaiting = (session, by) => {
+      const activity = this.activities.get(session);
+      if (activity) activity.lacksRoom += by;
+      this.touch(activity);
+    };
+    waitForRoom(ctx, onWaiting, () => this.#frozen);
     for (const agent of ctx.get("agents")?.list() ?? []) this.touch(this.of(agent));
   }
 
@@ -164,7 +173,10 @@ export class Work {
 
   sync() {
     if (this.#frozen) return;
-    for (const session of this.#dirty) this.#guarded(() => this.#write(session));
+    const failed = [...new Set([...this.#dirty, ...this.unsaved])].filter((session) => !this.#guarded(() => this.#write(session)));
+    this.unsaved = new Set(failed);
+    clearTimeout(this.#retry);
+    if (failed.length) this.#retry = setTimeout(() => this.sync(), RETRY_MS).unref();
     this.#dirty.clear();
     this.#suspect.clear();
     this.notify("changed");
@@ -193,15 +205,17 @@ export class Work {
   #guarded(step) {
     try {
       step();
+      return true;
     } catch (error) {
-      this.notify("trouble", { message: `cannot write the journal: ${error.message}` });
+      if (!this.unsaved.size) this.notify("trouble", { message: `cannot write the journal: ${error.message}` });
+      return false;
     }
   }
 
   reports() {
     return [...this.activities.values()].flatMap((activity) => {
       try {
-        return activity.report() ?? [];
+        return activity.report(this.unsaved.has(activity.agent.id)) ?? [];
       } catch {
         return [];
       }

@@ -5,14 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import compress, count
+from operator import is_not
 
 from dshplay.errors import Problem
 from dshplay.harness.syntax.document import parse
+from dshplay.harness.syntax.writer import dump
 from dshplay.host.files import Draft, Entry, Write
 from dshplay.host.stage import Stage
 from dshplay.secrets import Secrets, mask_shapes
 
 _SECRET_FILE = r"\.env(?:\..*)?|.*\.env|\.credentials\.yaml|\.npmrc|\.netrc|id_\w+|.*\.(?:pem|key)"
+_MANY_PATCHES = 50
 _LARGEST = 1024 * 1024
 
 
@@ -37,6 +41,22 @@ def _content(stage: Stage, write: Write, entry: Entry) -> bytes:
     return stage.disk_content(write.path) if entry.kind == "file" and write.path.is_file() else b""
 
 
+def _changed_patches(before: Entry, after: Entry) -> tuple[bytes, bytes] | None:
+    """Making a long file's whole text once for each task would take time by the square of its length."""
+    if not isinstance(after.data, Draft):
+        return None
+    old = before.data.value if isinstance(before.data, Draft) else after.data.replaced
+    new = after.data.value
+    if not (isinstance(old, list) and isinstance(new, list) and len(old) > _MANY_PATCHES):
+        return None
+    # An edit shares all that it leaves alone.
+    start = next(compress(count(), map(is_not, old, new)), min(len(old), len(new)))
+    old, new = old[start:], new[start:]
+    end = next(compress(count(), map(is_not, old[::-1], new[::-1])), min(len(old), len(new)))
+    was, now = (dump(each[: len(each) - end]).encode(errors="replace") if each[end:] else b"" for each in (old, new))
+    return was, now
+
+
 def unified(name: str, before: bytes, after: bytes, secrets: Secrets) -> Iterator[str]:
     from difflib import unified_diff
 
@@ -58,10 +78,12 @@ def describe(stage: Stage, write: Write) -> Iterator[str]:
         yield f"{path}: {_attributes(before)} -> {_attributes(after)}"
     if after.data is None or after.data is before.data:
         return
-    old, new = _content(stage, write, before), _content(stage, write, after)
+    excerpts = _changed_patches(before, after)
+    old, new = excerpts or (_content(stage, write, before), _content(stage, write, after))
     is_private = any(entry.kind == "file" and not entry.mode & 0o077 for entry in (before, after))
     is_private = after.data.private if isinstance(after.data, Draft) else is_private
     if is_private or re.fullmatch(_SECRET_FILE, path.name) or b"PRIVATE KEY--" in old + new:
         yield f"{path}: content changed (private, so not shown)"
     else:
+        yield from [f"{path}: long, so only the changed patches are shown, without their comments"] * bool(excerpts)
         yield from unified(str(path), old, new, stage.secrets)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,12 @@ def move(path: Path, to: Path) -> Path:
 
 def is_link(path: Path) -> bool:
     return os.path.lexists(path) and filesystem.link_target(path, path.lstat()) is not None
+
+
+def has_room(directory: Path) -> bool:
+    import shutil
+
+    return shutil.disk_usage(directory).free > 1 << 20
 
 
 def set_owner(path: Path, owner: tuple[int, int]) -> None:
@@ -102,9 +109,39 @@ def tail(path: Path, lines: int) -> list[str]:
     return []
 
 
+def spare(path: Path) -> Path:
+    """A second copy of a file that running work depends on, for when the first is damaged."""
+    return path.with_name(f"{path.name}.spare")
+
+
+def _is_json(content: bytes) -> bool:
+    try:
+        json.loads(content)
+    except ValueError:
+        return False
+    return True
+
+
+def intact(path: Path, read: Callable[[Path], bytes | None] = read_optional) -> bytes | None:
+    """A JSON file's content, or its spare's if only that is whole. A file that is missing stays so."""
+    content = read(path)
+    if content is None or content.endswith(b"\n}\n") or _is_json(content):
+        return content
+    return second if (second := read(spare(path))) and _is_json(second) else content
+
+
+def mend(directory: Path) -> None:
+    """For the files that other programs read."""
+    for path in (each.with_suffix("") for each in directory.glob("*.json.spare")):
+        if (content := intact(path)) and content != read_optional(path):
+            write_atomic(path, content)
+
+
 def read_state(path: Path) -> dict[str, Any]:
-    return decode_state(path, read_optional(path))
+    return decode_state(path, intact(path))
 
 
-def write_state(path: Path, state: dict[str, Any]) -> None:
-    write_atomic(path, encode_state(state))
+def write_state(path: Path, state: dict[str, Any], spared: bool = False) -> None:
+    content = encode_state(state)
+    for each in (spare(path), path) if spared else (path,):
+        write_atomic(each, content)

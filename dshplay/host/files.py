@@ -25,8 +25,8 @@ _MAX_LINKS = 40
 class Draft:
     """A file's next value. Its text is made once, when someone needs it."""
 
-    def __init__(self, value: Any, render: Callable[[Any], bytes], private: bool) -> None:
-        self.value, self.render, self.private = value, render, private
+    def __init__(self, value: Any, render: Callable[[Any], bytes], private: bool, replaced: Any = None) -> None:
+        self.value, self.render, self.private, self.replaced = value, render, private, replaced
 
     @cached_property
     def content(self) -> bytes:
@@ -201,10 +201,9 @@ class Files:
         if path.suffix != ".json":
             document = self.document(path, private)
             return document.value if document else None
-        return self._decoded(path, lambda content: parse_manifest(Source(str(path), content, private)))
+        return self._decoded(path, self.read(path), lambda content: parse_manifest(Source(str(path), content, private)))
 
-    def _decoded(self, path: Path, decode: Callable[[bytes], Any]) -> Any:
-        content = self.read(path)
+    def _decoded(self, path: Path, content: bytes | None, decode: Callable[[bytes], Any]) -> Any:
         if content is None:
             return None
         if path not in self._json or self._json[path][0] != content:
@@ -244,18 +243,22 @@ class Files:
     def save(self, path: Path, value: Any, private: bool = False, shown: bool = True) -> bool:
         """Make a YAML or JSON file mean `value`, keeping the rest of its text. A new file is its owner's alone."""
         draft = self.drafted(path)
-        if self.exists(path) and same(self.load(path, private), value):
+        replaced = self.load(path, private)
+        if self.exists(path) and same(replaced, value):
             return False
         blank = Source(str(path), b"{}\n" if path.suffix == ".json" else b"", private)
         document = None if draft or path.suffix == ".json" else self.document(path, private)
         render = draft.render if draft else _splicer(self.source(path, private) or blank, document)
         mode = disk.PRIVATE if private or not self.exists(path) else None
-        return self._write(path, Draft(value, render, private), mode, shown)
+        return self._write(path, Draft(value, render, private, replaced), mode, shown)
 
     def read_state(self, path: Path) -> dict[str, Any]:
         """One of dshplay's own files. Do not change the result."""
         draft = self.drafted(path)
-        state: dict[str, Any] = draft.value if draft else self._decoded(path, partial(disk.decode_state, path)) or {}
+        decode = partial(disk.decode_state, path)
+        state: dict[str, Any] = (
+            draft.value if draft else self._decoded(path, disk.intact(path, self.read), decode) or {}
+        )
         return state
 
     def write_state(self, path: Path, state: dict[str, Any]) -> bool:

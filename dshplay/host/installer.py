@@ -156,7 +156,7 @@ class Installer:
 
     def _install(self, batch: list[Requirement]) -> None:
         stage = self.stage
-        receipt = self._receipt()
+        receipt = dict(self._receipt())
         self._removed_rows |= {each.name: stage.profile.rows_of(each.name) for each in batch if each.spec is None}
         writes, notes = len(stage.writes), len(stage.notes)
         try:

@@ -43,16 +43,23 @@ class Journal:
 
     def save(self) -> None:
         disk.make_private_directory(self.directory)
-        disk.write_state(self.directory / _RECORD, self.record)
+        disk.write_state(self.directory / _RECORD, self.record, spared=True)
 
     def _keep(self, content: bytes) -> str:
         name = hashlib.sha256(content).hexdigest()
         if not (self.directory / name).exists():
+            disk.write_atomic(disk.spare(self.directory / name), content)
             disk.write_atomic(self.directory / name, content)
         return name
 
     def content(self, state: dict[str, Any]) -> bytes | None:
-        return (self.directory / state["content"]).read_bytes() if "content" in state else None
+        if "content" not in state:
+            return None
+        path = self.directory / state["content"]
+        for content in map(disk.read_optional, (path, disk.spare(path))):
+            if content is not None and hashlib.sha256(content).hexdigest() == path.name:
+                return content
+        raise Problem(f"{path} is damaged", "restore it from a backup, or apply a playbook", rule="damaged-state")
 
     def _describe(self, entry: Entry, content: bytes | None) -> dict[str, Any]:
         state = {"kind": entry.kind, "mode": entry.mode, "owner": entry.owner, "target": entry.target}

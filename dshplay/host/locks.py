@@ -8,7 +8,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dshplay.errors import Problem
@@ -16,6 +16,7 @@ from dshplay.host import disk, processes
 from dshplay.host.system import filesystem
 
 HARNESS_LOCK_WAIT = 120
+_NAMING_WAIT = 2
 
 
 def _create(path: Path) -> bool:
@@ -27,9 +28,24 @@ def _create(path: Path) -> bool:
         with open(descriptor, "wb") as file:
             file.write(f"{os.getpid()}\n".encode())
     except OSError:
-        path.unlink()  # on a full disk; a lock that names no holder is never taken over
+        path.unlink()  # on a full disk
         raise
     return True
+
+
+def clear_if_nameless(guarded: Path) -> None:
+    """A full disk, or a kill, leaves a lock without its holder's id. The harness would wait for that one for ever."""
+    lock = _lock_of(guarded)
+    with suppress(FileNotFoundError):
+        status = lock.stat()
+        if not status.st_size and abs(time.time() - status.st_mtime) > _NAMING_WAIT:
+            time.sleep(0.1)  # in case it is the clock that has moved
+            if not lock.stat().st_size:
+                lock.unlink()
+
+
+def _lock_of(guarded: Path) -> Path:
+    return guarded.with_name(guarded.name + ".lock")
 
 
 def _clear_if_abandoned(lock: Path) -> None:
@@ -52,9 +68,10 @@ def harness_lock(guarded: Path) -> Iterator[None]:
     if not guarded.parent.is_dir():
         yield
         return
-    lock = guarded.with_name(guarded.name + ".lock")
+    lock = _lock_of(guarded)
     deadline = time.monotonic() + HARNESS_LOCK_WAIT
     while not _create(lock):
+        clear_if_nameless(guarded)
         _clear_if_abandoned(lock)
         if time.monotonic() > deadline:
             raise Problem(

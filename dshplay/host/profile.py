@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -163,11 +164,17 @@ class Profile:
     def set_patches(self, kind: UserLayer, patches: list[Patch], only: Any = None) -> None:
         """`only` names the one row that this affects, which spares composing the tree again for the others."""
         if patches or self.stage.exists(self.patch_path(kind)):
-            current = self._writes_seen == len(self.stage.writes)
-            self.stage.save(self.patch_path(kind), patches)
-            if current and only is not None:
-                self._edited.add(only)
-                self._writes_seen = len(self.stage.writes)
+            with self.keeping_tree() if only is not None else nullcontext():
+                self.stage.save(self.patch_path(kind), patches)
+            self._edited.add(only)
+
+    @contextmanager
+    def keeping_tree(self) -> Iterator[None]:
+        """Any other write has the tree composed again."""
+        is_current = self._writes_seen == len(self.stage.writes)
+        yield
+        if is_current:
+            self._writes_seen = len(self.stage.writes)
 
     def tree(self, about: Any = None) -> Tree:
         """The composed tree. With `about`, it is only sure to be right about that row."""

@@ -254,9 +254,10 @@ class RowEditor:
     def _remember(self, row_id: Any, record: restated.Record | None) -> None:
         records = self._records()
         if not same(records.get(row_id), record):
-            records = {key: value for key, value in (records | {row_id: record}).items() if value}
+            records = records | {row_id: record} if record else {key: records[key] for key in records if key != row_id}
             state = {kind: each for kind, each in (self._state() | {self.kind: records}).items() if each}
-            self.stage.write_state(self.profile.layout.profile_state / "restated.json", state)
+            with self.profile.keeping_tree():
+                self.stage.write_state(self.profile.layout.profile_state / "restated.json", state)
 
     def follow(self, only: Any = None) -> None:
         """Bring restated keys up to date with what the rows now inherit."""

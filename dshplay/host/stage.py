@@ -81,6 +81,12 @@ class Stage(Files):
             if not processes.is_alive(int(stale.name.split("-")[2])):
                 disk.remove_tree(stale)
 
+    def write_state(self, path: Path, state: dict[str, Any]) -> bool:
+        changed = super().write_state(path, state)
+        if changed and path.parent == self.layout.state:
+            super().write_state(disk.spare(path), state)
+        return changed
+
     def pinned_runtime(self) -> dict[str, Any]:
         return self.read_state(self.layout.state / "runtime.json")
 

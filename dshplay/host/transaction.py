@@ -59,6 +59,7 @@ class Transaction:
 
     def recover(self) -> None:
         """Wait for a run that is in the middle of a change, and undo the change if that run has died."""
+        disk.mend(self.layout.state)
         if (self.layout.state / "pending").exists():
             self._hold()
             self.stage.sweep_scratch(self.layout.profile.resolve().parent)
@@ -129,6 +130,7 @@ class Transaction:
         if journal.record.get("final"):
             journal.archive(self.layout)
             return
+        disk.mend(self.layout.state)
         layout = Layout(self.layout.home, journal.record.get("profile", self.layout.profile_name))
         with self._switch(journal).undoing(), harness_locks(layout):
             for path in journal.undo():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,8 @@ class TrialHome:
         elif entry.kind == "directory":
             copy.mkdir()
             for name in stage.listdir(source):
-                self._copy(source / name, copy / name)
+                with suppress(FileNotFoundError):  # the live harness's temporary files come and go
+                    self._copy(source / name, copy / name)
         elif entry.data is None and backing:
             _clone(backing, copy, share="node_modules" in source.parts)
         else:

@@ -35,7 +35,7 @@ from dshplay.keeper.supervisor import Supervisor
 log = logging.getLogger("keeper")
 _TICK = 1
 _LOG_BYTES = 2 << 20
-_RECOVERY_PAUSE = 30
+_LONGEST_PAUSE = 30
 # A keeper without a service is only there for one play.
 _IDLE_EXIT = 10
 
@@ -59,7 +59,7 @@ class Keeper:
         self.supervisor = Supervisor(self)
         self.restarts = restarts.Restarts(self)
         self.power = Warden(self)
-        self._recovery: tuple[Job, float] | None = None
+        self._recovery: tuple[Job, float, float] | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._resuming: asyncio.Task[Any] | None = None
         self._change = asyncio.Event()
@@ -86,7 +86,7 @@ class Keeper:
     def remember(self, **facts: Any) -> None:
         self.memory |= facts
         try:
-            disk.write_state(self.layout.state / "keeper.json", self.memory)
+            disk.write_state(self.layout.state / "keeper.json", self.memory, spared=True)
         except OSError as error:
             log.error("cannot store the keeper's state: %s", error)
         self.changed()
@@ -163,13 +163,20 @@ class Keeper:
     def may_resume(self) -> bool:
         return self.is_online and not (self.gate.holders or self.is_switching())
 
+    def _recover(self) -> None:
+        """After a failure it is tried again, ever more slowly."""
+        job, not_before, pause = self._recovery or (None, 0.0, 0.5)
+        if job is None or job.succeeded:
+            not_before, pause = 0, 0.5
+        if not self.is_recovering() and time.monotonic() > not_before and disk.has_room(self.layout.state):
+            log.warning("a run has died in the middle of a change, which is now undone")
+            self._recovery = Job(self, "recover"), time.monotonic() + pause, min(2 * pause, _LONGEST_PAUSE)
+
     async def _tend(self) -> None:
+        for guarded in (self.layout.manifest, self.layout.credentials):
+            locks.clear_if_nameless(guarded)
         if self._has_orphan():
-            if not self.is_recovering() and (
-                self._recovery is None or time.monotonic() > self._recovery[1] or self._recovery[0].succeeded
-            ):
-                log.warning("a run has died in the middle of a change, which is now undone")
-                self._recovery = Job(self, "recover"), time.monotonic() + _RECOVERY_PAUSE
+            self._recover()
         elif not self.is_switching() and not self.is_recovering():
             self.supervisor.tend()
             if not (self.layout.state / "pending").exists():

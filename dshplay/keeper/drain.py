@@ -18,6 +18,8 @@ def _jobs(report: Report, ignored: list[str]) -> Iterator[str]:
 def _in_flight(report: Report, ignored: list[str]) -> Iterator[str]:
     yield from (f"the tool call {name}" for name in report["tools"])
     yield from _jobs(report, ignored)
+    if report.get("unsaved"):
+        yield "room on the disk for the work"
     if report["streaming"]:
         yield "a model stream"
     if report["compacting"]:

@@ -38,9 +38,10 @@ class Shelf:
         """A session has at most one of each kind."""
         name = f"{kind}-{hashlib.sha256(record['session'].encode()).hexdigest()[:20]}.json"
         disk.make_private_directory(self.directory)
-        disk.write_state(self.directory / name, record)
+        disk.write_state(self.directory / name, record, spared=True)
         return name
 
     def remove(self, *names: str) -> None:
         for name in names:
             disk.remove_tree(self.directory / name)
+            disk.remove_tree(disk.spare(self.directory / name))

@@ -47,6 +47,8 @@ class Supervisor:
         manager = ProcessManager(self.keeper.layout, spec)
         if not spec.get("running") or manager.pid() or processes.harnesses_of(self.keeper.layout.home):
             return
+        if not disk.has_room(self.keeper.layout.state):
+            return  # it could not boot, and would be given up on
         if not may_start(self.starts, time.monotonic()):
             log.error("the harness ended %d times within %d s, and stays down until `dshplay restart`", BURST, WINDOW)
             self.gave_up = True

@@ -42,7 +42,8 @@ def _launch(stage: Stage, declared: dict[str, Any], old: Spec) -> Spec:
         raise BadArgument("workdir", f"{workdir} is not a directory", "create it first")
     web = ["--no-open", "--port", str(declared.get("port", 3080))] if tree.find("web-startup") else []
     overlay = layout.state / "companion.json"
-    stage.write(overlay, code.overlay(layout), disk.PRIVATE, shown=False)
+    if stage.write(overlay, content := code.overlay(layout), disk.PRIVATE, shown=False):
+        stage.write(disk.spare(overlay), content, disk.PRIVATE, shown=False)
     argv = [
         str(stage.release.executable),
         "--profile",
@@ -174,6 +175,7 @@ def _remove(stage: Stage, old: Spec) -> None:
     _stage_files(stage, {}, old)
     for path in (stage.layout.service, stage.layout.policy, stage.layout.state / "companion.json"):
         stage.remove(path, shown=False)
+        stage.remove(disk.spare(path), shown=False)
     stage.note("remove the service")
 
 

@@ -123,8 +123,9 @@ class ProcessManager:
 
     def start(self) -> None:
         open_log(self.layout)
+        disk.mend(self.layout.state)
         pid = detach(self.spec["argv"], environment_of(self.layout, self.spec), self.spec["workdir"], self.layout.log)
-        disk.write_state(self._record, {"pid": pid, "identity": processes.identity(pid)})
+        disk.write_state(self._record, {"pid": pid, "identity": processes.identity(pid)}, spared=True)
 
     def stop(self) -> None:
         if pid := self.pid():

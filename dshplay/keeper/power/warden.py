@@ -58,7 +58,9 @@ class Warden:
             self.cancel("the policy was removed")
 
     def _set(self, arm: Arm | None, detail: str, failure: str | None = None) -> None:
-        if detail != self.detail or (arm and arm.state) != (self.arm and self.arm.state):
+        # What it waits for changes with every step of every agent.
+        still_waiting = " waits for " in detail and " waits for " in self.detail
+        if (detail != self.detail and not still_waiting) or (arm and arm.state) != (self.arm and self.arm.state):
             log.info("power: %s: %s", "failed" if failure else arm.state if arm else "off", detail)
         is_news = (arm and arm._replace(ends_at=None), failure) != (
             self.arm and self.arm._replace(ends_at=None),
