@@ -25,6 +25,7 @@ test: .venv/developing
 # Needs root and a C compiler, and takes half an hour.
 test-faults: .venv/developing
 	$(CONTAINED) FAULT_ROUNDS=$(ROUNDS) FAULT_SEED=$(SEED) $(BIN)/pytest -n 3 -rP tests/faults $(ARGS)
+	$(CONTAINED) FUZZ_ROUNDS=20000 $(BIN)/pytest -n 2 tests/integration/test_dialect.py -k edit
 
 # Needs root and qemu, and takes several minutes.
 test-suspend: .venv/developing

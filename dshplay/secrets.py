@@ -31,7 +31,11 @@ def is_literal_secret(name: object, text: str) -> bool:
     if len(text) < 6:
         return False
     is_reference = re.fullmatch(r"[A-Z]+(?:_[A-Z\d]+)+|.*(?:\$\{.*\}|\{\{.*\}\}|<.*>).*", text)
-    return bool(re.search(f"{_KEY_SHAPE}|{_URL_PASSWORD}", text) or (is_secret_name(name) and not is_reference))
+    return has_key_shape(text) or (is_secret_name(name) and not is_reference)
+
+
+def has_key_shape(text: str) -> bool:
+    return re.search(f"{_KEY_SHAPE}|{_URL_PASSWORD}", text) is not None
 
 
 def mask_shapes(text: str) -> str:

@@ -12,7 +12,7 @@ class Command(Action):
     """Run a program, without a shell. What came before it in the play is committed first.
 
     It runs with `DSH_HOME` set to the play's home. Its result has `rc`, `stdout`, `stderr` and their `_lines`.
-    What it does cannot be rolled back. Others can read a command line, so pass secrets by `env` or `stdin`.
+    What it does cannot be rolled back. Others can read a command line, so a credential or a key is refused there.
 
     ```yaml
     - command: {argv: [git, init, notes], chdir: ~/work, creates: notes/.git}
@@ -68,6 +68,7 @@ class Command(Action):
 
     def run(self, host: Stage) -> Result:
         argv = self._words() if self.argv else [os.path.expanduser(word) for word in self._words()]
+        host.refuse_secrets(argv, "`env` or `stdin`")
         env, cwd = {"DSH_HOME": str(host.layout.home), **self.env}, host.path(self.chdir or ".")
         if self.responses:
             return self._converse(argv, env, cwd)

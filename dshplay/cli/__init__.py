@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from dshplay import __version__
-from dshplay.errors import Problem
+from dshplay.errors import Problem, did_you_mean
 
 # A run is short, and its imports make many objects and no garbage.
 gc.set_threshold(100_000)
@@ -43,6 +43,8 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
+            if not ctx.resilient_parsing and (guess := did_you_mean(cmd_name, _COMMANDS)):
+                ctx.fail(f"No such command '{cmd_name}'; {guess}")
             return None
         command: click.Command = getattr(importlib.import_module(f"dshplay.cli.{_COMMANDS[cmd_name]}"), cmd_name)
         return command

@@ -77,7 +77,7 @@ def capture(home: str | None, profile: str | None, dsh_bin: Path | None) -> None
 @click.command()
 @click.argument("directory", default=".", type=click.Path(path_type=Path, file_okay=False))
 def init(directory: Path) -> None:
-    """Start a project: a playbook, an inventory, editor schemas and a CI workflow."""
+    """Start a project, with a playbook and a CI workflow."""
     starter = resources.TEMPLATES / "project"
     files = {
         directory / str(path.relative_to(starter)).replace("dot-", "."): path
@@ -94,8 +94,19 @@ def init(directory: Path) -> None:
     click.echo(f"\nNext: dshplay apply {directory / 'site.yml'} -i {directory / 'inventory.yml'} --check --diff")
 
 
+def _module_names() -> list[str]:
+    from dshplay.host.module import names_in
+
+    return sorted({*names_in(resources.MODULES), *names_in(Path("modules"))})
+
+
+def _complete_name(context: click.Context, argument: click.Parameter, typed: str) -> list[str]:
+    modules = [name for name in _module_names() if name.startswith(typed)]
+    return modules + options.complete_rules(context, argument, typed)
+
+
 @click.command()
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=_complete_name)
 def doc(name: str | None) -> None:
     """Show a module's reference, or what a rule means. Without a name, list the modules."""
     from dshplay.harness.rulebook import RULES
@@ -103,7 +114,7 @@ def doc(name: str | None) -> None:
     from dshplay.lint.reference import module_text
     from dshplay.playbook.loader import find_module
 
-    names = sorted({*module.names_in(resources.MODULES), *module.names_in(Path("modules"))})
+    names = _module_names()
     refs = {each: ref for each in names if (ref := find_module(each, Path()))}
     if name is None:
         for each, ref in refs.items():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -74,7 +75,7 @@ def _details(status: dict[str, Any]) -> Iterator[str]:
         for each, why in status.get("held", {}).items()
     )
     if last := status.get("last_restart"):
-        yield f"last restart: {_when(last['time'])}, for {last['why']}" + (
+        yield f"last restart: {_when(last['time'])} ({last['why']})" + (
             f"; it failed: {last['error']}" if "error" in last else ""
         )
     if why := status.get("restart_needed"):
@@ -134,7 +135,7 @@ def url(**where: Any) -> None:
     "-n", "--lines", default=100, show_default=True, type=click.IntRange(1), help="How many lines of each log."
 )
 def logs(lines: int, **where: Any) -> None:
-    """Show the harness's output and the keeper's decisions, without secrets."""
+    """Show the harness's and the keeper's logs, without secrets."""
 
     def show(result: dict[str, Any]) -> Iterator[str]:
         for name, tail in result.items():
@@ -193,9 +194,11 @@ def history(**where: Any) -> None:
 
     def show(result: dict[str, Any]) -> list[str]:
         def row(each: dict[str, Any]) -> list[Any]:
-            names = [
-                os.path.basename(path) for path in each["paths"] if ".dshplay" not in path or path.endswith("y.json")
-            ]
+            own = ("service.json", "policy.json", "runtime.json")
+            shown = (
+                path for path in each["paths"] if not re.search(r"\.dshplay|node_modules.", path) or path.endswith(own)
+            )
+            names = [re.split(r"[/\\]", path)[-1] for path in shown]
             return [
                 each["id"],
                 _when(each["time"]),

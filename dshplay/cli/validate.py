@@ -17,7 +17,13 @@ from dshplay.errors import Problem, did_you_mean
 )
 @options.as_json
 @click.option("--strict", is_flag=True, help="Also fail on warnings, and on what could not be checked.")
-@click.option("--ignore", multiple=True, metavar="RULE", help="Leave out this rule's warnings.")
+@click.option(
+    "--ignore",
+    multiple=True,
+    metavar="RULE",
+    shell_complete=options.complete_rules,
+    help="Leave out this rule's warnings.",
+)
 @click.option("--fix", is_flag=True, help="Make the unambiguous repairs, and show them.")
 @click.option("--boot", is_flag=True, help="Also boot a throw-away copy. This runs plugin code.")
 @options.dsh_bin
@@ -27,7 +33,10 @@ from dshplay.errors import Problem, did_you_mean
 def validate(
     paths: tuple[Path, ...], form: str, as_json: bool, strict: bool, ignore: tuple[str, ...], **settings: Any
 ) -> None:
-    """Check playbooks, inventories, patch files, bundles, profiles, homes and whole repositories."""
+    """Find what would break a boot, or be silently ignored.
+
+    PATHS are playbooks, inventories, patch files, bundles, profiles, homes or whole repositories.
+    """
     from dshplay.harness.rulebook import RULES, severity
     from dshplay.lint.formats import FORMATS
     from dshplay.lint.validator import Settings, Validator

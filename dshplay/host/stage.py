@@ -13,15 +13,17 @@ from dshplay.errors import Problem
 from dshplay.harness import dotenv, packages
 from dshplay.harness.layout import Layout
 from dshplay.harness.syntax.writer import inline
-from dshplay.host import disk, processes, programs
+from dshplay.host import disk, processes, programs, store
 from dshplay.host.files import Files
 from dshplay.host.profile import Profile, UserLayer
 from dshplay.host.release import Release
 from dshplay.host.row_edits import RowEditor
-from dshplay.secrets import Secrets
+from dshplay.secrets import Secrets, has_key_shape
 
 if TYPE_CHECKING:
     from dshplay.host.installer import Installer
+
+_SCRATCH = ".dshplay-scratch-"
 
 
 class Stage(Files):
@@ -71,15 +73,13 @@ class Stage(Files):
     def scratch_beside(self, path: Path) -> Path:
         """A private directory on the same file system, gone at the end of the play."""
         self.sweep_scratch(path.parent)
-        scratch = path.with_name(f".dshplay-scratch-{os.getpid()}-{os.urandom(4).hex()}")
+        scratch = path.with_name(f"{_SCRATCH}{os.getpid()}-{os.urandom(4).hex()}")
         self.cleanup.callback(disk.remove_if_empty, disk.make_private_directory(scratch))
         self.cleanup.callback(disk.remove_tree, scratch)
         return scratch
 
     def sweep_scratch(self, directory: Path) -> None:
-        for stale in directory.glob(".dshplay-scratch-*-*"):
-            if not processes.is_alive(int(stale.name.split("-")[2])):
-                disk.remove_tree(stale)
+        store.sweep(directory, _SCRATCH)
 
     def write_state(self, path: Path, state: dict[str, Any]) -> bool:
         changed = super().write_state(path, state)
@@ -95,7 +95,12 @@ class Stage(Files):
 
     @cached_property
     def _dsh_on_path(self) -> Path | None:
-        return programs.which("dsh")
+        """Or else the one that is running, as it is for someone who starts it through npx."""
+        if found := programs.which("dsh"):
+            return found
+        running = processes.harnesses_of(self.layout.home) if self.exists(self.layout.home) else []
+        launchers = (Path(each.cwd, each.argv[-len(processes.launch_arguments(each)) - 1]) for each in running)
+        return next((path for path in launchers if os.access(path, os.X_OK)), None)
 
     def find_release(self) -> Release | None:
         pinned = (
@@ -131,9 +136,20 @@ class Stage(Files):
         )
         return [profile for profile in every if profile.exists()]
 
-    def learn_stored_secrets(self) -> None:
+    def _credentials(self) -> Secrets:
+        found = Secrets()
         with suppress(Problem, OSError):
-            self.secrets.add_all(packages.section(self.load(self.layout.credentials, private=True), "refs"))
+            found.add_all(packages.section(self.load(self.layout.credentials, private=True), "refs"))
+        return found
+
+    def refuse_secrets(self, argv: list[str], instead: str) -> None:
+        """Every user of a host can read a command line. A short credential is a placeholder, and may be any word."""
+        line = " ".join(argv)
+        if has_key_shape(line) or any(len(each) >= 12 and each in line for each in self._credentials().values):
+            raise Problem("this would put a secret on a command line, which others can read", f"pass it by {instead}")
+
+    def learn_stored_secrets(self) -> None:
+        self.secrets.values |= self._credentials().values
         with suppress(Problem, OSError):
             self.secrets.add_named(dotenv.values((self.read(self.layout.env) or b"").decode(errors="replace")))
         with suppress(Problem, OSError):

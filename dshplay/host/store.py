@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dshplay.host import disk
+from dshplay.host import disk, processes
 from dshplay.host.system import filesystem
 
 KEEPER_MARK = "used-by-a-keeper"
@@ -21,8 +21,17 @@ def root() -> Path:
     return Path(os.environ.get("DSHPLAY_STORE") or f"{data}/dshplay").expanduser().absolute()
 
 
+def sweep(directory: Path, prefix: str = "") -> None:
+    """Remove the directories PREFIX-PID-* that a run which was killed has left."""
+    for stale in directory.glob(f"{prefix}[0-9]*-*"):
+        if not processes.is_alive(int(stale.name.removeprefix(prefix).partition("-")[0])):
+            with suppress(OSError):  # another run is doing the same
+                disk.remove_tree(stale)
+
+
 @contextmanager
 def scratch() -> Iterator[Path]:
+    sweep(root() / "scratch")
     path = root() / "scratch" / f"{os.getpid()}-{os.urandom(4).hex()}"
     disk.make_private_directory(path)
     try:

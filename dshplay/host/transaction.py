@@ -120,11 +120,13 @@ class Transaction:
 
     def _switch(self, journal: Journal) -> Switch:
         from dshplay.host.service.desktop import DesktopSwitch
-        from dshplay.host.service.switch import Switch
+        from dshplay.host.service.direct import DirectSwitch
 
         service = disk.read_state(self.layout.service) or self.stage.read_state(self.layout.service)
-        is_desktop = service.get("manager") == "desktop" or journal.record.get("desktop")
-        return (DesktopSwitch if is_desktop else Switch)(self.stage, journal, self._switching)
+        is_desktop = service["manager"] == "desktop" if service else self.layout.is_desktop
+        return (DesktopSwitch if is_desktop or journal.record.get("desktop") else DirectSwitch)(
+            self.stage, journal, self._switching
+        )
 
     def _undo(self, journal: Journal) -> None:
         if journal.record.get("final"):
@@ -140,7 +142,8 @@ class Transaction:
     def roll_back(self) -> None:
         journal, self._journal = self._journal, None
         if journal:
-            self.stage.progress("rolling back")
+            if journal.changes or journal.record.get("switched"):
+                self.stage.progress("rolling back")
             self._undo(journal)
 
     def finish(self) -> None:

@@ -90,9 +90,9 @@ class Trial:
             found = json.loads(report.read_bytes()) if report.exists() and not finished.rc else None
             return found, self.stage.secrets.mask(finished.stderr.replace(str(copy.home), str(self.stage.layout.home)))
 
-    def problems(self) -> list[Problem]:
+    def problems(self, doing: str = "booting a trial copy") -> list[Problem]:
         """Apart from what the stock profile has too."""
-        self.stage.progress("booting a trial copy")
+        self.stage.progress(doing)
         manifest = Position(str(self.stage.layout.manifest))
         try:
             found, output = self._boot()

@@ -57,6 +57,6 @@ def run_job(home: Path, kind: str, *arguments: str) -> None:
             result = restarting.recover(layout, _progress)
         _say(**result)
     except Problem as problem:
-        _say(error=problem.message, fix=problem.fix)
+        _say(error=f"{problem.position}: {problem.message}" if problem.position else problem.message, fix=problem.fix)
     except OSError as error:
         _say(error=str(error))

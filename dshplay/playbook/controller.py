@@ -23,8 +23,8 @@ _NO_DEFAULT = object()
 
 @cache
 def _pipe(command: str, directory: Path) -> str:
-    # Through a variable, because no quoting of an argument leaves cmd the line as it was written.
-    shell = ["cmd", "/d", "/c", "%DSHPLAY_PIPE%"] if WINDOWS else ["sh", "-c", command]
+    # Through a variable: it may hold a secret, and no quoting leaves cmd the line as it was written.
+    shell = ["cmd", "/d", "/c", "%DSHPLAY_PIPE%"] if WINDOWS else ["sh", "-c", 'eval "$DSHPLAY_PIPE"']
     finished = programs.run(shell, env={"DSHPLAY_PIPE": command}, cwd=directory, timeout=300)
     if finished.rc:
         raise Problem(

@@ -10,19 +10,14 @@ from random import Random
 
 import pytest
 from support import power
-from support.trouble import CHANGES, FAULTS, PHASES, Host
+from support.trouble import CHANGES, FAULTS, PHASES
 from support.workload import UNREACHABLE, Workload
+
+from dshplay.host import locks
 
 ROUNDS, SEED = int(os.environ.get("FAULT_ROUNDS", 8)), os.environ.get("FAULT_SEED", "1")
 PER_HOST = 8
 SETTLE = 40
-
-
-@pytest.fixture
-def troubled(live):
-    made = Host(live)
-    yield made
-    made.close()
 
 
 def remaining(*checks, wait=SETTLE):
@@ -55,7 +50,7 @@ def play_round(host, number, change, fault, phase, delay, arms, random):
     story = f"round {number}: {change}, {fault} {detail or ''} {delay:.2f} s after '{phase}', exit {command.returncode}"
     print(story, flush=True)
     # A command whose caller has gone may still be at work.
-    live.until(lambda: not any((live.layout.state / name).exists() for name in ("lock", "pending")), 90)
+    live.until(lambda: not (locks.is_held(live.layout.state / "lock") or (live.layout.state / "pending").exists()), 90)
     work.wind_down()
     allowed = [wanted] if command.returncode == 0 else [host.state, wanted]
     found = remaining(work.faults, lambda: host.faults(allowed))

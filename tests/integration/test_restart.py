@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import subprocess
 import threading
 import time
 
@@ -90,6 +91,15 @@ def test_a_hand_started_harness_is_taken_over_without_loss(live, version):
     live.session("env", bash(f"grep -c EXPORTED_KEY=by-hand /proc/{live.status()['pid']}/environ > seen"))
     assert live.until(lambda: live.file("seen").exists() and live.file("seen").read_text()) == "1\n"
     assert live.site.apply(live.tasks()).host["changed"] == 0
+
+
+def test_a_running_harness_is_found_without_a_path_and_a_new_port_is_pointed_out(live):
+    argv = [live.site.dsh_bin, "web", "--no-open", "--port", "0"]
+    with subprocess.Popen(argv, env=live.site.env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as harness:
+        harness.stdout.readline()
+        assert "dsh_profile" in live.site.run("capture").stdout
+        live.site.playbook(f"- dsh_service: {{port: {live.port}}}", harness=False)
+        assert "started by hand with `--port 0`" in live.site.run("apply", "play.yml").stdout
 
 
 def test_a_harness_without_a_service_loses_nothing_to_a_row_change(live):
@@ -223,6 +233,8 @@ def test_missing_bundles_are_installed_first_or_the_old_process_stays(live):
     manifest.write_text(good)
     live.site.write(live.site.home / ".env", "DSH_X=1\n")
     assert "does not boot" in live.site.run("restart", rc=1).stderr
+    live.site.with_patch("- id: [broken")
+    assert "cordis.patch.yml:1:" in live.site.run("restart", rc=1).stderr
     assert live.status()["pid"] == before["pid"]
 
 

@@ -215,3 +215,17 @@ def test_a_secret_in_a_row_is_masked_and_makes_the_file_private(site):
     run = site.converge("- dsh_row: {id: timer, config: {header: \"Bearer {{ lookup('env', 'MY_TOKEN') }}\"}}")
     assert "s3cr3t" not in run.output and "hunter" not in run.output and "+    header: Bearer ****" in run.output
     assert stat.S_IMODE(site.patch.stat().st_mode) == 0o600
+
+
+def test_the_diff_of_a_long_file_shows_each_task_s_own_patch(site):
+    site.with_patch(
+        "".join(f"- insert: [{{id: row{n}, name: 'cordis:group', config: {{size: {n}}}}}]\n" for n in range(60))
+    )
+    run = site.apply(
+        "- dsh_row: {id: row7, config: {size: 0, token: s3cr3t}}\n- dsh_row: {id: timer, disabled: true}", "--diff"
+    )
+    changed = [
+        [" ".join(line.split()) for line in task["diff"].splitlines() if line[0] in "+-"][2:]
+        for task in run.host["tasks"]
+    ]
+    assert changed == [["- size: 7", "+ size: 0", "+ token: ********"], ["+- id: timer", "+ disabled: true"]]

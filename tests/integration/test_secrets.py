@@ -69,3 +69,11 @@ def test_a_rendered_secret_is_masked_and_its_file_private(site):
     )
     assert "s3cr3t" not in run.output and "hunter2" not in run.output
     assert mode(site.project / "conf") == 0o600
+
+
+@pytest.mark.parametrize("secret", ["a-stored-credential", "sk-0123456789abcdef0123", "https://me:hunter2@example.org"])
+@pytest.mark.parametrize("task", ["command: {argv: [touch, ran, '%s']}", "dsh_service: {args: ['--key=%s']}"])
+def test_a_secret_is_never_put_on_a_command_line(site, task, secret):
+    site.apply("- dsh_credential: {name: A, value: a-stored-credential}")
+    output = site.refused(f"- {task % secret}")
+    assert "on a command line" in output and secret not in output and not (site.project / "ran").exists()

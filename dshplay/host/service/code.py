@@ -9,7 +9,7 @@ from pathlib import Path
 from dshplay import resources
 from dshplay.harness.composition import Patch
 from dshplay.harness.layout import COMPANION_ROW, Layout
-from dshplay.host import store
+from dshplay.host import disk, store
 from dshplay.host.system import launcher
 
 
@@ -19,7 +19,12 @@ def _keep(name: str, files: dict[str, bytes]) -> Path:
             (directory / file).parent.mkdir(parents=True, exist_ok=True)
             (directory / file).write_bytes(content)
 
-    return store.provide(name, build)
+    kept = store.provide(name, build)
+    for file, content in files.items():
+        if disk.read_optional(kept / file) != content:
+            disk.make_private_directory((kept / file).parent)
+            disk.write_atomic(kept / file, content)
+    return kept
 
 
 def keeper_command(layout: Layout) -> list[str]:

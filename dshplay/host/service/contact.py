@@ -88,7 +88,10 @@ class Contact:
         if self.ask("status")["pid"] is None and not (
             spec and manager_for(self.layout, spec).pid() and not spec["adopted"]
         ):
-            self.progress("bringing the companion into the running harness")
+            self.progress(
+                "bringing the companion into the "
+                + ("application, if it is open" if self.layout.is_desktop else "running harness")
+            )
             self._edit_row(True)
         return bool(self.ask("await_ready", timeout=RELOAD_WAIT))
 

@@ -16,6 +16,7 @@ from dshplay.host.service.managers import MANAGERS, automatic, manager_for
 from dshplay.host.service.process import Spec
 from dshplay.host.stage import Stage
 from dshplay.keeper.client import Client
+from dshplay.secrets import mask_shapes
 
 
 def set_companion_row(stage: Stage, wanted: bool) -> None:
@@ -26,6 +27,15 @@ def set_companion_row(stage: Stage, wanted: bool) -> None:
     if insert and any(same(patch, insert) for patch in patches):
         return
     stage.profile.set_patches("home", [*others, insert] if insert else others)
+
+
+def _left_behind(old: list[str], new: list[str]) -> str:
+    """The options of a hand-started harness that the service will not have."""
+
+    def options(argv: list[str]) -> list[str]:
+        return [f"--{each}".strip() for each in f" {' '.join(argv).replace('=', ' ')}".split(" --")[1:]]
+
+    return mask_shapes(" ".join(each for each in options(old) if each not in options(new)))
 
 
 def _launch(stage: Stage, declared: dict[str, Any], old: Spec) -> Spec:
@@ -53,6 +63,9 @@ def _launch(stage: Stage, declared: dict[str, Any], old: Spec) -> Spec:
         *web,
         *declared.get("args", ()),
     ]
+    stage.refuse_secrets(argv, "`env`, or dsh_credential")
+    if by_hand and (left := _left_behind(processes.launch_arguments(by_hand), argv)):
+        stage.warn(f"it was started by hand with `{left}`; to keep that, set `port` or `args`")
     return {
         "argv": argv,
         "env": declared.get("env", {}),

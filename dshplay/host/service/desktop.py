@@ -79,7 +79,8 @@ class DesktopSwitch(Switch):
             self._check(rows or [], impact, unwell, after)
         if why:
             self.contact.ask("expect_manual_restart", why=why, missions=requests.pop("missions", {}))
-            self.stage.warn(f"a manual restart is needed ({why}): quit the application and open it. Its work resumes")
+            then = "its work resumes" if after else "only with dsh_service would its work resume"
+            self.stage.warn(f"a manual restart is needed ({why}): quit the application and open it; {then}")
 
     @contextmanager
     def undoing(self) -> Iterator[None]:

@@ -23,7 +23,9 @@ def pass_trial(staged: Stage, untouched: Stage, session: Path | None) -> None:
     problems = [each for each in Trial(staged, session).problems() if each.rule not in staged.accepted]
     if problems and all(each.rule != "boot-failed" for each in problems):
         # A row may fail already, or only for want of its real key.
-        known = problems if not staged.writes else Trial(untouched).problems() if untouched.profile.exists() else []
+        known = [] if staged.writes else problems
+        if staged.writes and untouched.profile.exists():
+            known = Trial(untouched).problems("booting a copy without the change, to compare")
         problems = [each for each in problems if _subject(each) not in map(_subject, known)]
     if problems:
         for problem in problems:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import signal
 import time
@@ -10,35 +9,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dshplay import resources
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.host import disk, environment, processes
+from dshplay.host.service.job_files import Files
 from dshplay.host.system import WINDOWS, launcher
 from dshplay.keeper.client import Client
 
 Spec = dict[str, Any]
-# What a manager needs on disk: a file's content, a link's target, or None for nothing.
-Files = dict[Path, bytes | str | None]
 STOP_WAIT = 15  # the harness gives itself five seconds
 _LOG_BYTES = 5 << 20
 
 
 def keeper_supervises(spec: Spec) -> bool:
     return spec.get("manager") in ("process", "launchd", "schtasks")
-
-
-def job_name(layout: Layout, role: str) -> str:
-    suffix = "" if layout.home == Path.home() / ".dsh" else "-" + hashlib.sha256(bytes(layout.home)).hexdigest()[:8]
-    return f"dshplay-{role}{suffix}"
-
-
-def render(template: str, values: dict[str, Any], **filters: Any) -> str:
-    import jinja2
-
-    jinja = jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
-    jinja.filters |= filters
-    return jinja.from_string((resources.TEMPLATES / template).read_text("utf-8")).render(values)
 
 
 def environment_of(layout: Layout, spec: Spec) -> dict[str, str]:

@@ -9,8 +9,8 @@ from pathlib import Path
 from dshplay.errors import Problem
 from dshplay.host import programs
 from dshplay.host.facts import user_name
+from dshplay.host.service.job_files import Files, job_name, render
 from dshplay.host.service.login_job import LoginJobManager
-from dshplay.host.service.process import Files, job_name, render
 
 
 def _schtasks(*arguments: str | Path) -> programs.Finished:

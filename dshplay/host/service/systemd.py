@@ -11,7 +11,8 @@ from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.host import disk, processes, programs
 from dshplay.host.facts import user_name
-from dshplay.host.service.process import Files, ProcessManager, environment_of, job_name, open_log, render
+from dshplay.host.service.job_files import Files, job_name, render
+from dshplay.host.service.process import ProcessManager, environment_of, open_log
 
 
 def unit_directory() -> Path:

@@ -1,0 +1,91 @@
+"""What the fault run has found, each without the dice."""
+
+import os
+import signal
+import subprocess
+import time
+
+from support import eventually, kill
+from support.live import Mix
+
+from dshplay.harness.layout import Layout
+from dshplay.host.stage import Stage
+from dshplay.host.trial_home import TrialHome
+
+
+def test_a_full_disk_pauses_the_work_and_a_drain_waits_for_room(troubled, version):
+    live, filler = troubled.live, troubled.site.home / "filler"
+    live.site.version = version
+    mix = Mix(live.start())
+    restart = live.site.start("restart")
+    live.when_draining(lambda: subprocess.run(["dd", "if=/dev/zero", "bs=64k", f"of={filler}"], capture_output=True))
+    before = live.status()
+    live.go()
+    live.until(lambda: any("room on the disk" in each for each in live.status()["waiting_for"]))
+    time.sleep(1)
+    assert live.status()["pid"] == before["pid"]
+    filler.unlink()
+    assert restart.wait(60) == 0, restart.communicate()
+    mix.check(clean=True)
+
+
+def test_a_lock_that_names_no_holder_stops_no_boot_and_no_play(live):
+    live.start().goal("goal")
+    (live.site.home / ".credentials.yaml.lock").touch()
+    live.kill()
+    live.goes_on("goal")
+    live.apply("- dsh_service: {state: absent}")
+    (live.site.profile / "package.json.lock").touch()
+    assert live.apply("- dsh_row: {id: timer, disabled: false, config: {a: 1}}")["changed"] == 1
+
+
+def truncate(*patterns, under):
+    paths = [path for pattern in patterns for path in under.glob(pattern)]
+    assert len(paths) >= len(patterns)
+    for path in paths:
+        os.truncate(path, path.stat().st_size // 2)
+
+
+def test_work_comes_back_with_every_state_file_cut_short(live):
+    mix, before = Mix(live.start(rules="{retries: 6}")), live.status()
+    os.kill(before["keeper"]["pid"], signal.SIGSTOP)
+    kill(before["pid"])
+    truncate("*.json", "work/live/*.json", under=live.layout.state)
+    os.kill(before["keeper"]["pid"], signal.SIGCONT)
+    live.reborn(before)
+    mix.check(clean=False)
+    assert live.apply(live.tasks(rules="{retries: 6}"))["changed"] == 0
+
+
+def test_a_change_is_undone_with_its_journal_cut_short(site):
+    original = site.with_patch("- id: llm # mine\n  config: {a: 1}\n").read_bytes()
+    run = site.start(
+        "apply", site.playbook("- dsh_row: {id: llm, config: {a: 2}}\n- command: sh -c 'touch began; sleep 60'")
+    )
+    eventually((site.project / "began").exists)
+    run.kill()
+    run.wait()
+    truncate("journal.json", "?" * 64, under=site.home / ".dshplay/pending")
+    site.apply("- debug:")
+    assert site.patch.read_bytes() == original
+
+
+def test_a_bundle_is_upgraded_although_a_file_changes_meanwhile(site):
+    site.bundle("demo")
+    site.apply("- dsh_bundle: {name: demo, source: demo}")
+    site.bundle("demo", "2.0.0")
+    site.write(
+        "modules/meddle.py",
+        f"from dshplay.api import Module\nclass Meddle(Module):\n def run(self, host): open({str(site.patch)!r}, 'w').write('[] # theirs')",
+    )
+    site.apply("- dsh_bundle: {name: demo, source: demo}\n- dsh_row: {id: demo, config: {a: 1}}\n- meddle:")
+    assert site.rows()["demo"]["config"] == {"version": "2.0.0", "a": 1} and "# theirs" in site.patch.read_text()
+
+
+def test_a_trial_copy_passes_over_a_file_that_has_just_gone(site):
+    name = "cordis.patch.yml.1234.tmp"
+    site.with_patch("[]\n")
+    stage, temporary = Stage(Layout(site.home), site.dsh_bin), site.write(site.profile / name, "half written")
+    stage.listdir = lambda path, listed=stage.listdir: (listed(path), temporary.unlink(missing_ok=True))[0]
+    copy = TrialHome(stage, site.root / "copy").layout
+    assert copy.patch.exists() and not (copy.profile / name).exists()
