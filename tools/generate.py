@@ -8,7 +8,7 @@ from dshplay.host import module, runtime
 from dshplay.host.arguments import Arguments
 from dshplay.host.checks import community
 from dshplay.host.release import Release
-from dshplay.lint import reference
+from dshplay.lint import reference, schemas
 
 ROOT = Path(__file__).parents[1]
 NEWEST = "0.2.1rc2"
@@ -24,17 +24,18 @@ def community_schemas() -> dict[str, str]:
     source = ROOT / "playbooks/community/modules/phoenix_settings.py"
     phoenix = module.load(module.ModuleRef(source.stem, str(source), source.read_bytes()))
     declared = community.CONFIGS | {"dsh-phoenix": phoenix, "dsh-goal-restart": Arguments}
-    schemas = {name: reference.arguments_schema(cls) for name, cls in declared.items()}
+    settings = {name: schemas.arguments_schema(cls) for name, cls in declared.items()}
     undocumented = {"description": "It documents no settings, so none is checked.", "type": "object"}
-    schemas |= dict.fromkeys(("dsh-self-restart", "dsh-launcher"), undocumented)
+    settings |= dict.fromkeys(("dsh-self-restart", "dsh-launcher"), undocumented)
     return {
-        f"schemas/community/{name}.json": reference.schema_text(f"{name} settings", each)
-        for name, each in schemas.items()
+        f"schemas/community/{name}.json": schemas.schema_text(f"{name} settings", each)
+        for name, each in settings.items()
     }
 
 
 def files() -> dict[str, str]:
-    return reference.generated() | community_schemas() | {"dshplay/harness/core_ids.json": core_ids()}
+    pages = {"docs/modules.md": reference.modules_page(), "docs/rules.md": reference.rules_page()}
+    return pages | schemas.generated() | community_schemas() | {"dshplay/harness/core_ids.json": core_ids()}
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from operator import is_not
 from dshplay.errors import Problem
 from dshplay.harness.syntax.document import parse
 from dshplay.harness.syntax.writer import dump
-from dshplay.host.files import Draft, Entry, Write
+from dshplay.host.entries import Draft, Entry, Write
 from dshplay.host.stage import Stage
 from dshplay.secrets import Secrets, mask_shapes
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import stat
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from dshplay.errors import Position, Problem
 from dshplay.harness.packages import parse_manifest
@@ -15,22 +14,12 @@ from dshplay.harness.syntax.document import Document
 from dshplay.harness.syntax.source import MAX_BYTES, Source
 from dshplay.harness.syntax.values import same
 from dshplay.host import disk
+from dshplay.host.entries import NOTHING, Draft, Entry, Write, look
 from dshplay.host.system import filesystem
 
 _UMASK = os.umask(0o022)
 os.umask(_UMASK)
 _MAX_LINKS = 40
-
-
-class Draft:
-    """A file's next value. Its text is made once, when someone needs it."""
-
-    def __init__(self, value: Any, render: Callable[[Any], bytes], private: bool, replaced: Any = None) -> None:
-        self.value, self.render, self.private, self.replaced = value, render, private, replaced
-
-    @cached_property
-    def content(self) -> bytes:
-        return self.render(self.value)
 
 
 def _splicer(source: Source, document: Document | None) -> Callable[[Any], bytes]:
@@ -40,43 +29,6 @@ def _splicer(source: Source, document: Document | None) -> Callable[[Any], bytes
         return rewrite(document or Document(source), value)
 
     return render
-
-
-class Entry(NamedTuple):
-    """What is at a path. Without `data`, a file's content is what the disk holds."""
-
-    kind: Literal["absent", "file", "directory", "link", "special"]
-    mode: int = 0
-    owner: tuple[int, int] | None = None
-    data: bytes | Draft | None = None
-    target: str = ""
-    # A directory that is new, so that nothing on disk shows through it, or that `prepared` is moved in to become.
-    fresh: bool = False
-    prepared: Path | None = None
-
-
-NOTHING = Entry("absent")
-
-
-class Write(NamedTuple):
-    path: Path
-    before: Entry
-    after: Entry
-    shown: bool
-
-
-def look(path: Path) -> Entry:
-    try:
-        status = path.lstat()
-    except (FileNotFoundError, NotADirectoryError):
-        return NOTHING
-    owner = status.st_uid, status.st_gid
-    if target := filesystem.link_target(path, status):
-        return Entry("link", owner=owner, target=target)
-    mode = filesystem.mode_of(path, status)
-    if stat.S_ISDIR(status.st_mode):
-        return Entry("directory", mode, owner)
-    return Entry("file" if stat.S_ISREG(status.st_mode) else "special", mode, owner)
 
 
 class Files:

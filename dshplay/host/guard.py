@@ -7,7 +7,7 @@ from collections import Counter
 from dshplay.errors import Problem, Problems
 from dshplay.harness.rulebook import severity
 from dshplay.host.checks.home import check_home
-from dshplay.host.files import Draft
+from dshplay.host.entries import Draft
 from dshplay.host.profile import USER_LAYERS
 from dshplay.host.stage import Stage
 

@@ -14,7 +14,7 @@ from dshplay.harness.syntax.document import parse
 from dshplay.harness.syntax.editor import rewrite
 from dshplay.harness.syntax.merge import KeyPath, three_way
 from dshplay.host import disk
-from dshplay.host.files import Entry, Write, look
+from dshplay.host.entries import Entry, Write, look
 from dshplay.host.system import filesystem
 
 KEPT = 10

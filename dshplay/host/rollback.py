@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from dshplay.errors import Problem
-from dshplay.host.files import look
+from dshplay.host.entries import look
 from dshplay.host.journal import Change, Journal, history
 from dshplay.host.stage import Stage
 

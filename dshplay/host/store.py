@@ -21,17 +21,18 @@ def root() -> Path:
     return Path(os.environ.get("DSHPLAY_STORE") or f"{data}/dshplay").expanduser().absolute()
 
 
-def sweep(directory: Path, prefix: str = "") -> None:
+def sweep(directory: Path, prefix: str = "", older_than: float = 0) -> None:
     """Remove the directories PREFIX-PID-* that a run which was killed has left."""
     for stale in directory.glob(f"{prefix}[0-9]*-*"):
-        if not processes.is_alive(int(stale.name.removeprefix(prefix).partition("-")[0])):
-            with suppress(OSError):  # another run is doing the same
+        with suppress(OSError, ValueError):  # another run is doing the same, or it is not ours
+            is_old = not older_than or time.time() - stale.stat().st_mtime > older_than
+            if is_old and not processes.is_alive(int(stale.name.removeprefix(prefix).partition("-")[0])):
                 disk.remove_tree(stale)
 
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    sweep(root() / "scratch")
+    sweep(root() / "scratch", older_than=86400)  # containers that share a store cannot see each other's processes
     path = root() / "scratch" / f"{os.getpid()}-{os.urandom(4).hex()}"
     disk.make_private_directory(path)
     try:

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from dshplay.host import wire
-from dshplay.host.files import look
+from dshplay.host.entries import look
 from dshplay.host.requests import Request
 from dshplay.host.system import WINDOWS
 

@@ -14,7 +14,7 @@ from support import eventually
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.host import disk, locks, processes, programs
-from dshplay.host.files import look
+from dshplay.host.entries import look
 from dshplay.host.system import WINDOWS, process_table
 from dshplay.keeper import address, listener
 from dshplay.keeper.client import Client

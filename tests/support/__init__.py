@@ -1,11 +1,14 @@
 import os
 import shutil
 import socket
+import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
+
+from dshplay.host import store
 
 CURRENT, OLDER = "0.2.1rc2", "0.1.5rc1"
 UNDER_WINE = "WINELOADER" in os.environ
@@ -21,6 +24,16 @@ def lacking(what):
 
 def tool(name):
     return shutil.which(name) or lacking(name)
+
+
+def debian_image(name, suite, variant, packages):
+    def build(directory):
+        options = ["--quiet", "--mode=root", f"--variant={variant}", f"--include={packages}", suite, directory / "root"]
+        subprocess.run(
+            ["unshare", "--mount", "--pid", "--fork", "--mount-proc", tool("mmdebstrap"), *options], check=True
+        )
+
+    return store.provide(f"tools/{name}-image-for-tests", build) / "root"
 
 
 def kill(pid):

@@ -15,7 +15,7 @@ from pathlib import Path
 import testinfra
 
 from dshplay.host import store
-from support import eventually, lacking, tool
+from support import debian_image, eventually, lacking, tool
 from support.harness_api import Api
 from support.live import Live
 from support.model import Model
@@ -32,25 +32,8 @@ def image(name="guest", more=""):
     if sys.platform != "linux" or os.geteuid():
         lacking("Linux and root, for a sandbox host")
 
-    def build(directory):
-        options = ["--quiet", "--mode=root", "--variant=minbase", f"--include={_PACKAGES}{more}"]
-        subprocess.run(
-            [
-                "unshare",
-                "--mount",
-                "--pid",
-                "--fork",
-                "--mount-proc",
-                tool("mmdebstrap"),
-                *options,
-                "bookworm",
-                directory / "root",
-            ],
-            check=True,
-        )
-
     tool("systemd-nspawn")
-    return store.provide(f"tools/{name}-image-for-tests", build) / "root"
+    return debian_image(name, "bookworm", "minbase", _PACKAGES + more)
 
 
 def _remove_cgroup(path):

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from dshplay.host import runtime, store
-from support import CURRENT, ROOT, tool
+from support import CURRENT, ROOT, debian_image, tool
 from support.registry import Registry
 from support.sshd import Sshd
 
@@ -22,21 +22,6 @@ _LIBRARIES = ["click", "colorama", "cronsim", "jinja2", "jsonschema", "pexpect",
 
 def _run(*argv, **options):
     subprocess.run(list(map(str, argv)), check=True, **options)
-
-
-def _build_image(directory):
-    options = ["--quiet", "--mode=root", "--variant=apt", "--include=wine,wine64"]
-    _run(
-        "unshare",
-        "--mount",
-        "--pid",
-        "--fork",
-        "--mount-proc",
-        tool("mmdebstrap"),
-        *options,
-        "trixie",
-        directory / "root",
-    )
 
 
 def _download(directory):
@@ -101,7 +86,7 @@ def _inside(image, windows, work, arguments):
 
 
 def main(arguments):
-    image = store.provide("tools/wine-image-for-tests", _build_image) / "root"
+    image = debian_image("wine", "trixie", "apt", "wine,wine64")
     windows = store.provide("tools/windows-for-tests", _download)
     if os.getpid() == 1:
         return _inside(image, windows, Path(arguments[0]), arguments[1:] or ["tests/platforms"])
