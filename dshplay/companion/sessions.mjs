@@ -37,6 +37,8 @@ function turnsOf(events) {
   return turns.filter(({ spoken }) => spoken).slice(-100);
 }
 
+const loggedIds = (events) => events.filter(({ type }) => type === "user/message").map(({ data }) => data.id);
+
 const isArchived = (ctx, session) => Boolean(ctx.get("workspaceRegistry")?.archivedSessionIds?.includes(session));
 
 /** Without loading it. */
@@ -49,7 +51,7 @@ export async function inspect(ctx, { session, parent, ids = [] }) {
   const agent = parent ? ctx.get("agents")?.get(session) : await load(ctx, session);
   if (parent ? !(await load(ctx, parent)) : !agent) return { gone: true };
   const events = agent ? agent.session.snapshotEvents() : await storedEvents(ctx, session);
-  const logged = new Set(events.filter(({ type }) => type === "user/message").map(({ data }) => data.id));
+  const logged = new Set(loggedIds(events));
   const goal = agent && ctx.get("goals")?.get(agent);
   const change = events.slice(agent?.session.inheritedEventCount ?? 0).findLast(({ type }) => type === "goal/change");
   return {
@@ -93,9 +95,12 @@ export async function deliver(ctx, work, { session, parent, note, queue, withdra
   if (!agent) throw new Error("the session is not loaded");
   // From here to the end nothing else can run, so the handoff is replaced by the live record in one step.
   for (const id of withdraw) agent.inbox.remove(id);
-  enqueue(agent, message && !parent ? [{ target: "next-turn", message }, ...queue] : queue);
-  if (wake) wakeUp(agent);
   const activity = work.of(agent);
+  // After a crash the harness has kept its own queue, and a new prompt may have set that going since the keeper looked.
+  const taken = new Set([...loggedIds(agent.session.snapshotEvents()), ...activity.claimed.map(({ id }) => id)]);
+  const items = message && !parent ? [{ target: "next-turn", message }, ...queue] : queue;
+  enqueue(agent, items.filter((item) => !taken.has(item.message.id)));
+  if (wake) wakeUp(agent);
   activity.strikes = strikes;
   activity.stopped ||= !wake && agent.status !== "running" && queue.length > 0;
   const goal = rearm && service(ctx, "goals").get(agent);

@@ -1,5 +1,7 @@
 """What the fault run has found, each without the dice."""
 
+import asyncio
+import json
 import os
 import signal
 import subprocess
@@ -7,10 +9,13 @@ import time
 
 from support import eventually, kill
 from support.live import Mix
+from support.model import say
 
 from dshplay.harness.layout import Layout
+from dshplay.host.service import code
 from dshplay.host.stage import Stage
 from dshplay.host.trial_home import TrialHome
+from dshplay.keeper.listener import listen
 
 
 def test_a_full_disk_pauses_the_work_and_a_drain_waits_for_room(troubled, version):
@@ -89,3 +94,33 @@ def test_a_trial_copy_passes_over_a_file_that_has_just_gone(site):
     stage.listdir = lambda path, listed=stage.listdir: (listed(path), temporary.unlink(missing_ok=True))[0]
     copy = TrialHome(stage, site.root / "copy").layout
     assert copy.patch.exists() and not (copy.profile / name).exists()
+
+
+def test_a_prompt_that_has_run_since_the_keeper_looked_is_not_queued_again(live):
+    """The test is the keeper, and delivers what it saw in the queue a moment too late."""
+    live.site.write(live.layout.home_patch, code.overlay(live.layout))
+    live.start_by_hand()
+    live.session("chat", say(until=live.file("go").exists))
+    live.prompt("chat", "queued")
+    (record,) = live.until(
+        lambda: [each for each in live.layout.state.glob("work/live/*.json") if "#queued#" in each.read_text()]
+    )
+    queue = json.loads(record.read_text())["queue"]
+    live.go()
+    live.until(lambda: live.model.finished("queued"))
+
+    async def deliver():
+        arrived = asyncio.Queue()
+
+        async def serve(peer):
+            arrived.put_nowait(peer)
+            await peer.listen(lambda _: lambda *_, **__: None)
+
+        await listen(live.layout, serve)
+        nothing = {"parent": None, "note": None, "rearm": None, "withdraw": [], "consume": [], "strikes": 0}
+        await (await arrived.get()).ask("deliver", session="chat", queue=queue, wake=True, **nothing)
+
+    asyncio.run(deliver())
+    live.prompt("chat", "last")
+    live.until(lambda: live.model.finished("last"))
+    assert live.model.prompts("chat") == ["chat", "queued", "last"]
