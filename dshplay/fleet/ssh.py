@@ -13,8 +13,9 @@ import logging
 import re
 import shlex
 import socket
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import gevent
@@ -34,6 +35,7 @@ from dshplay.host.requests import Request
 from dshplay.playbook.project import Target
 
 CONNECT_WAIT = 20
+_PIECE = 1 << 17
 # A host that is at work says so every few seconds.
 SILENCE = 4 * serving.HEARTBEAT
 
@@ -51,6 +53,12 @@ def _advice(error: str, address: str) -> str:
     if "does not match" in error:
         return f"its host key has changed. If that is expected, run: ssh-keygen -R {address}, then ssh {address}"
     return error
+
+
+def _in_time(step: Callable[..., Any], *arguments: Any) -> Any:
+    """paramiko's own timeouts go by the wall clock, and so expire when that is set forward."""
+    with gevent.Timeout(SILENCE, TimeoutError()):
+        return step(*arguments)
 
 
 def command_line(argv: list[str]) -> str:
@@ -127,19 +135,18 @@ class Connection:
     def _execute(self, transport: Any, python: str, request: Request, emit: Emit) -> tuple[wire.Reply, int | None]:
         """With the exit status, or None if the link was lost. pyinfra's own runner keeps the output until the end."""
         channel = transport.open_session(timeout=SILENCE)
-        channel.settimeout(SILENCE)
         channel.set_combine_stderr(True)
 
         def send(line: bytes) -> None:
             with suppress(OSError):  # it may have ended already, and will say why
-                channel.sendall(line)
+                for start in range(0, len(line), _PIECE):
+                    _in_time(channel.sendall, line[start : start + _PIECE])
 
         reply = wire.Reply(emit, send)
         try:
-            with gevent.Timeout(SILENCE, TimeoutError()):
-                channel.exec_command(command_line(wire.command(python, self.target.become_user)))
+            _in_time(channel.exec_command, command_line(wire.command(python, self.target.become_user)))
             send(wire.encode(request))
-            for line in channel.makefile("rb"):
+            for line in iter(partial(_in_time, channel.makefile("rb").readline), b""):
                 reply.feed(line.decode(errors="replace"))
                 if reply.last:
                     return reply, 0

@@ -124,3 +124,12 @@ def test_a_prompt_that_has_run_since_the_keeper_looked_is_not_queued_again(live)
     live.prompt("chat", "last")
     live.until(lambda: live.model.finished("last"))
     assert live.model.prompts("chat") == ["chat", "queued", "last"]
+
+
+def test_a_clock_that_jumps_is_no_lost_link(troubled):
+    site = troubled.site
+    site.write("far.yml", "- {hosts: far, tasks: [command: sh -c 'touch began; sleep 1']}")
+    run = site.start("apply", "far.yml", "-i", "hosts.yml", "--ssh-config", troubled.sshd.config)
+    eventually((site.user / "began").exists)
+    troubled.set_clock(1500)
+    assert run.wait(30) == 0, run.communicate()

@@ -5,6 +5,7 @@ import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
+from random import SystemRandom
 
 import pytest
 
@@ -43,9 +44,11 @@ def kill(pid):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Below the range of outgoing connections, which would take it while a harness restarts."""
+    while True:
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", SystemRandom().randrange(10_000, 32_000)))
+            return probe.getsockname()[1]
 
 
 def eventually(condition, timeout=60, explain=lambda: ""):
