@@ -1,6 +1,7 @@
 """Every command, on this machine and over ssh, at a usual size and at ten times that."""
 
 import json
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -29,6 +30,15 @@ def _tasks(live: Live, rows: int, bundles: int, level: int) -> str:
     return "\n".join(tasks) + "\n"
 
 
+def _bare_boot(live: Live) -> float:
+    started, argv = time.perf_counter(), [live.site.dsh_bin, "web", "--no-open", "--port", "0"]
+    with subprocess.Popen(argv, env=live.site.env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as harness:
+        harness.stdout.readline()
+        elapsed = time.perf_counter() - started
+        harness.terminate()
+    return elapsed
+
+
 def _measure(live: Live, scale: int, reach: list[object]) -> Iterator[tuple[str, float]]:
     site, (rows, bundles, stored, working) = live.site, (scale * each for each in USUAL)
 
@@ -45,6 +55,11 @@ def _measure(live: Live, scale: int, reach: list[object]) -> Iterator[tuple[str,
         path.write_text(path.read_text().replace("hosts: localhost", "hosts: far" if reach else "hosts: localhost"))
         return ["apply", "play.yml", *reach]
 
+    harness = live.start_by_hand()
+    for number in range(stored):
+        live.session(f"stored{number}")
+    harness.terminate()
+    harness.wait()
     apply = play(live.runtime() + _tasks(live, rows, bundles, 1))
     yield "apply, first run", timed(*apply, runs=1)
     if not reach:
@@ -53,18 +68,16 @@ def _measure(live: Live, scale: int, reach: list[object]) -> Iterator[tuple[str,
         yield "validate a playbook", timed("validate", "play.yml")
         yield "validate a home", timed("validate", site.home)
         yield "capture", timed("capture")
+        yield "the floor: a bare boot of the harness", _bare_boot(live)
     site.run(*play(live.tasks(_tasks(live, rows, bundles, 1))))
     live.log_in()
-    for number in range(stored):
-        live.session(f"stored{number}")
-    site.run("restart")
     yield "apply, no change", timed(*apply)
     play(live.tasks(_tasks(live, rows, bundles, 2)))
     yield "apply --check, every row differs", timed(*apply, "--check")
     for number in range(working):
         live.goal(f"goal{number}", {"seconds": 1})
     yield "status", timed("status", *reach)
-    yield "restart", timed("restart", *reach)
+    yield "restart", timed("restart", *reach, runs=1)
     yield "apply, every row differs", timed(*apply, runs=1)
     yield "rollback", timed("rollback", *reach, runs=1)
 

@@ -40,18 +40,13 @@ def _forget_code(work: Path) -> None:
         shutil.rmtree(code)
 
 
-def _compare(work: Path, with_slow_peers: bool) -> None:
+def run(work: Path) -> None:
     for number, (count, round_trip) in enumerate(CASES):
         with _fleet(work / str(number), count, round_trip) as hosts:
             engines = {"dshplay": hosts.dshplay(), "pyinfra, batched": hosts.pyinfra(12)}
-            if with_slow_peers:
-                engines |= {"pyinfra, by step": hosts.pyinfra(1), "Ansible, Mitogen": hosts.ansible(1, mitogen=True)}
+            engines |= {"pyinfra, by step": hosts.pyinfra(1), "Ansible, Mitogen": hosts.ansible(1, mitogen=True)}
             title = f"{count} over ssh, {f'{round_trip * 1000:g} ms' if round_trip else 'loopback'}"
-            compare(title, hosts, engines, runs=1 if with_slow_peers else 3, before_first=partial(_forget_code, work))
-
-
-fastest_peer = partial(_compare, with_slow_peers=False)
-all_peers = partial(_compare, with_slow_peers=True)
+            compare(title, hosts, engines, runs=1, before_first=partial(_forget_code, work))
 
 
 def scale(work: Path) -> None:

@@ -15,8 +15,7 @@ PARTS = {
     "local": converge.local,
     "validate": validate.run,
     "restart": restart.run,
-    "fleet": fleet.fastest_peer,
-    "fleet-all": fleet.all_peers,
+    "fleet": fleet.run,
     "commands": commands.run,
     "scale": fleet.scale,
 }
