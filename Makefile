@@ -22,7 +22,7 @@ quickstart-stop: .venv/installed
 test: .venv/developing
 	$(CONTAINED) $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
-# Needs root and a C compiler, and takes half an hour.
+# Needs root and a C compiler, and takes a quarter of an hour.
 test-faults: .venv/developing
 	$(CONTAINED) FAULT_ROUNDS=$(ROUNDS) FAULT_SEED=$(SEED) $(BIN)/pytest -n 3 -rP tests/faults $(ARGS)
 	$(CONTAINED) FUZZ_ROUNDS=20000 $(BIN)/pytest -n 2 tests/integration/test_dialect.py -k edit
