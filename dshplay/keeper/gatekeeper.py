@@ -41,7 +41,8 @@ class Gatekeeper:
         self.holders.add(holder)
         shown: set[str] = set()
         try:
-            while keeper.companion:
+            # Its holder can go at any moment, and asyncio.wait_for can swallow the cancellation that follows.
+            while keeper.companion and holder in self.holders:
                 state = await keeper.ask("gate", position="shut")
                 if not blockers(state["sessions"], rules.ignore_jobs):
                     state = await keeper.ask("gate", position="sealed")
@@ -71,13 +72,18 @@ class Gatekeeper:
                 raise
         finally:
             self.waiting_for = []
+            if holder not in self.holders:
+                await self._open_if_unheld()
         return []
 
     async def release(self, holder: object) -> None:
         if holder in self.holders:
             self.holders.remove(holder)
-            if not self.holders and self.keeper.companion:
-                log.info("the gate is open")
-                with suppress(Problem):
-                    await self.keeper.ask("gate", position="open")
+            await self._open_if_unheld()
             self.keeper.changed()
+
+    async def _open_if_unheld(self) -> None:
+        if not self.holders and self.keeper.companion:
+            log.info("the gate is open")
+            with suppress(Problem):
+                await self.keeper.ask("gate", position="open")

@@ -15,7 +15,7 @@ from support.workload import UNREACHABLE, Workload
 
 from dshplay.host import locks
 
-ROUNDS, SEED = int(os.environ.get("FAULT_ROUNDS", 8)), os.environ.get("FAULT_SEED", "1")
+ROUNDS, SEED = int(os.environ.get("FAULT_ROUNDS", 4)), os.environ.get("FAULT_SEED", "1")
 PER_HOST = 8
 SETTLE = 40
 

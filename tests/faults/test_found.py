@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import time
+from types import SimpleNamespace
 
 from support import eventually, kill
 from support.live import Mix
@@ -15,7 +16,9 @@ from dshplay.harness.layout import Layout
 from dshplay.host.service import code
 from dshplay.host.stage import Stage
 from dshplay.host.trial_home import TrialHome
+from dshplay.keeper.gatekeeper import Gatekeeper
 from dshplay.keeper.listener import listen
+from dshplay.keeper.rules import ResumeRules
 
 
 def test_a_full_disk_pauses_the_work_and_a_drain_waits_for_room(troubled, version):
@@ -133,3 +136,17 @@ def test_a_clock_that_jumps_is_no_lost_link(troubled):
     eventually((site.user / "began").exists)
     troubled.set_clock(1500)
     assert run.wait(30) == 0, run.communicate()
+
+
+def test_the_gate_opens_when_a_drain_outlives_its_caller():
+    positions = []
+
+    async def ask(_call, position):
+        positions.append(position)
+        if len(positions) == 1:
+            await gate.release("caller")  # it dies while the first answer is on its way
+        return {"sessions": []}
+
+    gate = Gatekeeper(SimpleNamespace(companion=True, rules=ResumeRules(), ask=ask, changed=lambda: None))
+    asyncio.run(gate.drain("caller", "a restart", print))
+    assert "sealed" in positions and positions[-1] == "open"

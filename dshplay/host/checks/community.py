@@ -15,11 +15,11 @@ from dshplay.host.checks.tree import Places
 
 
 class PowerAfterTask(Arguments):
-    defaultAction: Literal["shutdown", "sleep", "restart"] | Js = arg("`restart` reboots.", default="shutdown")
-    graceSeconds: int | Js = arg("The countdown; at most 3600.", default=45)
+    defaultAction: Literal["shutdown", "sleep", "restart"] = arg("`restart` reboots.", default="shutdown")
+    graceSeconds: int = arg("The countdown; at most 3600.", default=45)
 
     def check(self) -> None:
-        if isinstance(self.graceSeconds, int) and not 0 <= self.graceSeconds <= 3600:
+        if not 0 <= self.graceSeconds <= 3600:
             raise BadArgument("graceSeconds", "graceSeconds is not between 0 and 3600", "shorten it")
 
 
@@ -29,8 +29,8 @@ CONFIGS = {"dsh-power-after-task": PowerAfterTask}
 
 def check_config(plugin: str, row: Row, places: Places) -> Iterator[Problem]:
     for key, value in packages.section(row.values, "config").items() if plugin in CONFIGS else ():
-        if key not in arguments.parameters(CONFIGS[plugin]):
-            continue  # a later version may have it
+        if key not in arguments.parameters(CONFIGS[plugin]) or isinstance(value, Js):
+            continue  # a later version may have the key, and only the harness knows an expression's value
         try:
             if (read := getattr(arguments.build(CONFIGS[plugin], {key: value}), key)) != value:
                 raise BadArgument(key, f"{key} is not spelled as it must be", f"write {read}")
