@@ -70,7 +70,8 @@ class Trial:
     def run(self, copy: Layout, *arguments: str | Path) -> programs.Finished:
         service = self.stage.read_state(self.stage.layout.service)
         env = without_secrets(environment.inherited() | service.get("inherited", {}) | service.get("env", {}))
-        env |= {"DSH_HOME": str(copy.home), **NO_TELEMETRY}
+        preload = f"--require {json.dumps(str(resources.COMPANION / 'ports.cjs'), ensure_ascii=False)}"
+        env |= {"DSH_HOME": str(copy.home), "NODE_OPTIONS": f"{env.get('NODE_OPTIONS', '')} {preload}", **NO_TELEMETRY}
         argv = [self.stage.release.executable, "--profile", copy.profile_name, *arguments]
         return programs.run(argv, env=env, inherit=False, cwd=copy.home, timeout=boot_wait(service))
 

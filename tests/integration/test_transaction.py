@@ -43,6 +43,16 @@ def test_what_fails_live_is_rolled_back_and_the_work_carries_on(live, failure):
     mix.check(clean=True, resumes=(1, 2))
 
 
+def test_a_plugin_on_a_fixed_port_passes_the_trial_but_two_on_one_port_do_not(live, version):
+    live.site.version, port = version, free_port()
+    code = f"import net from 'node:net'; export function apply() {{ net.createServer().listen({port}, '127.0.0.1').unref() }}"
+    live.site.bundle("server", code=code)
+    live.start("- dsh_bundle: {name: server, source: server}")
+    live.run("restart")
+    socket.create_connection(("127.0.0.1", port)).close()
+    assert "in the trial boot" in str(live.apply("- dsh_row: {id: rival, plugin: server}", rc=1))
+
+
 def test_a_notified_restart_merges_with_the_change(live):
     live.start()
     play = "handlers: [{name: restart, dsh_restart: }]"
