@@ -16,6 +16,7 @@ export class Activity {
   lacksRoom = 0;
   startedBy; // the parent's tool call that made this subagent
   inWorkflow = false;
+  endHold; // while it waits for its interrupted work
 
   constructor(ctx, agent) {
     this.ctx = ctx;
@@ -48,7 +49,11 @@ export class Activity {
   }
 
   get isCompacting() {
-    return this.agent.phase?.kind === "maintenance";
+    return this.agent.phase?.kind === "maintenance" && !this.endHold;
+  }
+
+  get isAboutToWake() {
+    return this.agent.phase?.kind === "maintenance" && this.agent.phase.wakeRequested;
   }
 
   get armedGoal() {
@@ -99,7 +104,7 @@ export class Activity {
     const { agent } = this;
     const pending = (target, messages) => messages.filter(isOwnMessage).map((message) => ({ target, message }));
     const queue = [...pending("next-step", agent.inbox.nextStep), ...pending("next-turn", agent.inbox.nextTurn)];
-    const active = agent.status === "running" || this.turn !== null || Boolean(this.isCompacting && agent.phase.wakeRequested);
+    const active = agent.status === "running" || this.turn !== null || this.isAboutToWake;
     const [goal, jobs] = [this.armedGoal, this.jobs.map(({ label }) => label)];
     const hasPrompts = queue.some(({ target, message }) => target === "next-turn" || message.source.kind === "user");
     if (!(active || hasPrompts || goal || jobs.length || this.parent)) return null;

@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 import { Gate } from "./gate.mjs";
+import { holdUntilResumed } from "./hold.mjs";
 import { Journal } from "./journal.mjs";
 import { Link } from "./link.mjs";
 import { offerRoutes } from "./routes.mjs";
@@ -78,6 +79,7 @@ export function apply(ctx, { stateDir, profile }) {
     report();
   };
   const link = new Link(stateDir, { handlers, onUp, onDown: () => gate.abandon() });
+  holdUntilResumed(ctx, work, link);
   const setTools = offerTools(ctx, link);
   const setRoutes = offerRoutes(ctx, link, bootId);
 

@@ -23,13 +23,34 @@ function remove(file) {
   for (const each of [file, file + SPARE]) patiently(fs.rmSync, each, { force: true });
 }
 
+function sessionOf(file) {
+  for (const each of [file, file + SPARE]) {
+    try {
+      return JSON.parse(fs.readFileSync(each, "utf8")).session;
+    } catch {
+      // The keeper reports a damaged record.
+    }
+  }
+}
+
 export class Journal {
   #entries = new Map();
+  #interrupted = []; // the records that were found at the start, or cut since
 
   constructor(stateDir) {
     this.live = path.join(stateDir, "work", "live");
     this.handoffs = path.join(stateDir, "work", "handoffs");
-    for (const dir of [this.live, this.handoffs]) fs.mkdirSync(dir, { recursive: true, mode: 0o700 });
+    for (const dir of [this.live, this.handoffs]) {
+      fs.mkdirSync(dir, { recursive: true, mode: 0o700 });
+      const names = fs.readdirSync(dir).filter((name) => name.endsWith(".json"));
+      for (const name of names) this.#interrupted.push({ name, session: sessionOf(path.join(dir, name)) });
+    }
+  }
+
+  hasHandoff(session) {
+    const exists = (name) => [this.live, this.handoffs].some((dir) => fs.existsSync(path.join(dir, name)));
+    this.#interrupted = this.#interrupted.filter((each) => each.session !== session || exists(each.name));
+    return this.#interrupted.some((each) => each.session === session);
   }
 
   /** Hand over what an earlier process left. */
@@ -71,6 +92,7 @@ export class Journal {
     this.#entries.delete(session);
     this.#touch(entry);
     this.#handOver(entry.name);
+    this.#interrupted.push({ name: entry.name, session });
   }
 
   /** A record's modification time says when its work was last alive. */

@@ -6,17 +6,23 @@ import readline from "node:readline";
 import { connect } from "./address.mjs";
 
 const REVIVE_AFTER_MS = 3000;
+const ABANDONED_AFTER_MS = 6000;
 
 export class Link {
   #socket;
   #waiting = new Map();
   #calls = 0;
   #closed = false;
-  #lonelySince = Date.now();
+  #lonelySince = performance.now();
 
   constructor(stateDir, { handlers, onUp, onDown }) {
     Object.assign(this, { stateDir, handlers, onUp, onDown });
     this.#connect();
+  }
+
+  /** The keeper has been away for longer than its revival takes. */
+  get isAbandoned() {
+    return !this.#socket && performance.now() - this.#lonelySince > ABANDONED_AFTER_MS;
   }
 
   #connect() {
@@ -36,7 +42,7 @@ export class Link {
     if (answer === undefined) socket.on("connect", up);
     socket.on("close", () => {
       if (this.#socket === socket) this.#lost();
-      const lonely = Date.now() - this.#lonelySince;
+      const lonely = performance.now() - this.#lonelySince;
       if (lonely > REVIVE_AFTER_MS && !this.#closed) this.#revive();
       setTimeout(() => this.#connect(), lonely < 1000 ? 50 : 250).unref();
     });
@@ -44,7 +50,7 @@ export class Link {
 
   #lost() {
     this.#socket = undefined;
-    this.#lonelySince = Date.now();
+    this.#lonelySince = performance.now();
     for (const { reject } of this.#waiting.values()) reject(new Error("dshplay's keeper has gone"));
     this.#waiting.clear();
     this.onDown();
@@ -52,7 +58,7 @@ export class Link {
 
   // Where no service manager watches the keeper, the service's definition says how to start it.
   #revive() {
-    this.#lonelySince = Date.now();
+    this.#lonelySince = performance.now();
     try {
       const { revive } = JSON.parse(fs.readFileSync(path.join(this.stateDir, "service.json"), "utf8"));
       if (!revive) return;

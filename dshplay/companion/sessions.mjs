@@ -100,7 +100,7 @@ export async function deliver(ctx, work, { session, parent, note, queue, withdra
   const taken = new Set([...loggedIds(agent.session.snapshotEvents()), ...activity.claimed.map(({ id }) => id)]);
   const items = message && !parent ? [{ target: "next-turn", message }, ...queue] : queue;
   enqueue(agent, items.filter((item) => !taken.has(item.message.id)));
-  if (wake) wakeUp(agent);
+  if (wake && !activity.isAboutToWake) wakeUp(agent);
   activity.strikes = strikes;
   activity.stopped ||= !wake && agent.status !== "running" && queue.length > 0;
   const goal = rearm && service(ctx, "goals").get(agent);
@@ -110,4 +110,5 @@ export async function deliver(ctx, work, { session, parent, note, queue, withdra
   work.touch(activity);
   work.sync();
   work.journal.consume(consume);
+  activity.endHold?.();
 }

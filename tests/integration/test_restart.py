@@ -10,6 +10,9 @@ from support.live import CONTINUE, Mix
 from support.model import bash, call, say
 from support.site import DSHPLAY
 
+from dshplay.host import processes
+from dshplay.host.locks import Lock
+
 
 def test_a_restart_cuts_nothing_and_loses_nothing(live, version):
     live.site.version = version
@@ -28,6 +31,25 @@ def test_work_comes_back_after_a_signal(live, version, number):
     mix = Mix(live.start())
     live.kill(number)
     mix.check(clean=False)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_prompt_typed_before_the_resume_waits_its_turn(live, version, number):
+    live.site.version = version
+    live.start().session("chat", say(until=live.file("go").exists))
+    live.prompt("chat", "queued")
+    before, switching = live.status(), Lock(live.layout.state / "switching")
+    os.kill(before["pid"], number)
+    live.until(lambda: not processes.is_alive(before["pid"]) and processes.harnesses_of(live.site.home))
+    switching.acquire(5, lambda: None)  # as a run that is still checking the rows
+    live.until(lambda: live.status()["ready"])
+    live.go()
+    live.log_in().prompt("chat", "typed")
+    time.sleep(1)
+    switching.release()
+    live.until(lambda: live.model.finished("typed") and live.model.finished("queued"))
+    assert live.model.prompts("chat") == ["chat", "queued", "typed"]
+    assert live.model.heard("chat", CONTINUE) == 1
 
 
 def test_work_comes_back_when_the_keeper_was_down_too(live):

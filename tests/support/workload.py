@@ -57,8 +57,8 @@ class Workload:
         seen = model.prompts(session)
         yield from (f"{name} is lost" for name in expected if name not in seen)
         yield from (f"{name} is repeated" for name in {*seen} if seen.count(name) > 1)
-        # What is typed in the instant after a boot can get ahead of the restored queue.
-        if session != self.chat and seen != expected and sorted(seen) == sorted(expected):
+        # A prompt whose answer was lost with the harness may have been taken all the same.
+        if [name for name in seen if name in expected] != expected and {*expected} <= {*seen}:
             yield f"{session} got its prompts out of order: {seen}"
         if not model.finished(expected[-1]):
             yield f"{expected[-1]} is not finished"
