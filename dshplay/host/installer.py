@@ -57,6 +57,7 @@ class Installer:
         # Packages that another task's pnpm call has already put right.
         self._refreshed: set[str] = set()
         self._removed_rows: dict[str, list[Any]] = {}
+        self._settings: dict[str, tuple[str, str]] = {}  # each key of .npmrc, its value, and the package it is for
 
     def require(self, wanted: Requirement, later: Callable[[], Iterable[Requirement]]) -> None:
         """Stage one package. If pnpm has to run, it also does what the tasks below will ask for."""
@@ -120,6 +121,7 @@ class Installer:
 
     def _declare(self, wanted: Requirement) -> None:
         stage, profile = self.stage, self.stage.profile
+        self._claim_settings(wanted)
         previous = str(profile.dependencies().get(wanted.name))
         if previous != wanted.spec and previous.startswith(f"file:{pnpm.ARCHIVES}/") and ".." not in previous:
             stage.remove(self.layout.profile / previous.removeprefix("file:"), shown=False)
@@ -130,6 +132,18 @@ class Installer:
             stage.write(archive, wanted.archive(), disk.PRIVATE, shown=False)
         if wanted.npmrc and self._configure(dict(wanted.npmrc)):
             stage.note("set the registry in .npmrc")
+
+    def _claim_settings(self, wanted: Requirement) -> None:
+        """Otherwise the last one would win, and a package would come from a registry that its task did not name."""
+        for key, value in wanted.npmrc:
+            claimed, owner = self._settings.get(key, (value, wanted.name))
+            if claimed != value and owner != wanted.name:
+                what = "token" if key.endswith("_authToken") else "registry"
+                raise Problem(
+                    f"{wanted.name} and {owner} would share one {what}, but their tasks name two",
+                    "name the same one, or give one package by its tarball's address under `source`",
+                )
+            self._settings[key] = value, owner
 
     def _configure(self, settings: dict[str, str]) -> bool:
         path = self.layout.profile / ".npmrc"

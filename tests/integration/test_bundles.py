@@ -140,6 +140,17 @@ def test_a_token_is_used_and_never_shown(site, registry):
     assert [(path.name, stat.S_IMODE(path.stat().st_mode)) for path in holders] == [(".npmrc", 0o600)]
 
 
+def test_a_package_never_comes_from_another_task_s_registry(site, registry):
+    task = "- dsh_bundle: {name: %s, version: 1.0.0, registry: '%s'}\n"
+    with Registry() as other:
+        registry.publish(site.tarball("ours"))
+        for name in ("ours", "theirs"):
+            other.publish(site.tarball(name, code="// from the other registry"))
+        said = site.refused(task % ("ours", registry.url) + task % ("theirs", other.url))
+        other.shutdown()
+    assert "play.yml:5" in said and "theirs and ours would share one registry" in said
+
+
 @pytest.mark.parametrize("kind", ["tarball", "registry", "git", "dependency"])
 def test_build_scripts_run_only_when_allowed(site, registry, kind):
     spy_on_pnpm(site)
