@@ -125,7 +125,7 @@ def _is_json(content: bytes) -> bool:
 def intact(path: Path, read: Callable[[Path], bytes | None] = read_optional) -> bytes | None:
     """A JSON file's content, or its spare's if only that is whole. A file that is missing stays so."""
     content = read(path)
-    if content is None or content.endswith(b"\n}\n") or _is_json(content):
+    if content is None or _is_json(content):
         return content
     return second if (second := read(spare(path))) and _is_json(second) else content
 

@@ -13,6 +13,7 @@ from support.live import Mix
 from support.model import say
 
 from dshplay.harness.layout import Layout
+from dshplay.host import disk
 from dshplay.host.service import code
 from dshplay.host.stage import Stage
 from dshplay.host.trial_home import TrialHome
@@ -63,6 +64,13 @@ def test_work_comes_back_with_every_state_file_cut_short(live):
     live.reborn(before)
     mix.check(clean=False)
     assert live.apply(live.tasks(rules="{retries: 6}"))["changed"] == 0
+
+
+def test_a_state_file_that_is_damaged_in_the_middle_is_read_from_its_spare(tmp_path):
+    path = tmp_path / "service.json"
+    disk.write_state(path, {"port": 3080}, spared=True)
+    path.write_bytes(path.read_bytes().replace(b"3080", bytes(4)))
+    assert disk.read_state(path) == {"port": 3080}
 
 
 def test_a_change_is_undone_with_its_journal_cut_short(site):
