@@ -22,11 +22,11 @@ from dshplay.keeper import restarts
 from dshplay.keeper.calls import Calls
 from dshplay.keeper.drain import Report
 from dshplay.keeper.gatekeeper import Gatekeeper
-from dshplay.keeper.jobs import Job
 from dshplay.keeper.listener import listen
 from dshplay.keeper.peer import Peer
 from dshplay.keeper.power import neighbours, tool
 from dshplay.keeper.power.warden import Warden
+from dshplay.keeper.recovery import Recovery
 from dshplay.keeper.resumer import Resumer
 from dshplay.keeper.routes import ROUTES
 from dshplay.keeper.rules import ResumeRules
@@ -35,7 +35,6 @@ from dshplay.keeper.supervisor import Supervisor
 log = logging.getLogger("keeper")
 _TICK = 1
 _LOG_BYTES = 2 << 20
-_LONGEST_PAUSE = 30
 # A keeper without a service is only there for one play.
 _IDLE_EXIT = 10
 
@@ -59,7 +58,7 @@ class Keeper:
         self.supervisor = Supervisor(self)
         self.restarts = restarts.Restarts(self)
         self.power = Warden(self)
-        self._recovery: tuple[Job, float, float] | None = None
+        self.recovery = Recovery(self)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._resuming: asyncio.Task[Any] | None = None
         self._change = asyncio.Event()
@@ -152,32 +151,17 @@ class Keeper:
 
     def is_switching(self) -> bool:
         """A run is between stopping the harness and having checked the new one, or has died on the way."""
-        return locks.is_held(self.layout.state / "switching") or self._has_orphan()
-
-    def _has_orphan(self) -> bool:
-        return (self.layout.state / "pending").exists() and not locks.is_held(self.layout.state / "lock")
-
-    def is_recovering(self) -> bool:
-        return self._recovery is not None and self._recovery[0].is_running
+        return locks.is_held(self.layout.state / "switching") or self.recovery.is_needed
 
     def may_resume(self) -> bool:
         return self.is_online and not (self.gate.holders or self.is_switching())
 
-    def _recover(self) -> None:
-        """After a failure it is tried again, ever more slowly."""
-        job, not_before, pause = self._recovery or (None, 0.0, 0.5)
-        if job is None or job.succeeded:
-            not_before, pause = 0, 0.5
-        if not self.is_recovering() and time.monotonic() > not_before and disk.has_room(self.layout.state):
-            log.warning("a run has died in the middle of a change, which is now undone")
-            self._recovery = Job(self, "recover"), time.monotonic() + pause, min(2 * pause, _LONGEST_PAUSE)
-
     async def _tend(self) -> None:
         for guarded in (self.layout.manifest, self.layout.credentials):
             locks.clear_if_nameless(guarded)
-        if self._has_orphan():
-            self._recover()
-        elif not self.is_switching() and not self.is_recovering():
+        if self.recovery.is_needed:
+            self.recovery.attempt()
+        elif not self.is_switching() and not self.recovery.under_way:
             self.supervisor.tend()
             if not (self.layout.state / "pending").exists():
                 await self.restarts.watch_plugins()

@@ -14,16 +14,14 @@ from dshplay.host.system import launcher
 
 
 def _keep(name: str, files: dict[str, bytes]) -> Path:
-    def build(directory: Path) -> None:
+    def complete(directory: Path) -> None:
         for file, content in files.items():
-            (directory / file).parent.mkdir(parents=True, exist_ok=True)
-            (directory / file).write_bytes(content)
+            if disk.read_optional(directory / file) != content:
+                disk.make_private_directory((directory / file).parent)
+                disk.write_atomic(directory / file, content)
 
-    kept = store.provide(name, build)
-    for file, content in files.items():
-        if disk.read_optional(kept / file) != content:
-            disk.make_private_directory((kept / file).parent)
-            disk.write_atomic(kept / file, content)
+    kept = store.provide(name, complete)
+    complete(kept)  # a copy that was there already may have been damaged
     return kept
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from dshplay.errors import Problem
-from dshplay.harness.versions import order
 from dshplay.host import disk, processes, store
 from dshplay.host.service import code, health, upgrade
+from dshplay.host.service.course import Course, Releases
 from dshplay.host.service.impact import Impact, assess
 from dshplay.host.service.managers import manager_for
 from dshplay.host.service.process import Spec, keeper_supervises, terminate
@@ -22,63 +22,79 @@ from dshplay.host.trial import boot_wait, failure_summary
 class DirectSwitch(Switch):
     @contextmanager
     def changing(self) -> Iterator[None]:
-        stage, requests = self.stage, self.stage.requests
-        after = stage.read_state(stage.layout.service)
+        after = self.stage.read_state(self.layout.service)
         if not (self.process or self.before or after):
             yield
             return
         staged, untouched = self._view(True), self._view(False)
-        impact = assess(staged, untouched)
-        is_ours = bool(
-            self.process and (self.before or after).get("manager") and self._is_managed(self.before or after)
-        )
-        wanted = self._wanted(after)
-        why = self._reason(impact, after, is_ours) if wanted else None if wanted is None else "a stop"
-        stops = bool(self.process and wanted is not None and why)
-        reloads = bool(self.process and not stops and (impact.rows or impact.restart))
-        old, new = self._versions(after, staged, untouched)
-        is_upgrade = order(new) > order(old)
-        if wanted is not False and (stops or reloads or (wanted and is_upgrade)) and staged.find_release():
+        course = self._course(after, assess(staged, untouched), self._releases(after, staged, untouched))
+        if course.needs_trial and staged.find_release():
             self._refuse_from_inside()
-            health.pass_trial(staged, untouched, upgrade.newest_session(self.layout) if is_upgrade else None)
-        with ExitStack() as held:
-            held.callback(self.contact.close)
+            health.pass_trial(staged, untouched, upgrade.newest_session(self.layout) if course.upgrades else None)
+        with closing(self.contact):
             with self._switching():
-                if (self._find_process() or (None,))[0] != (self.process or (None,))[0]:
-                    self.process = self._find_process()
-                    stops = bool(self.process and wanted is not None)
-                self.journal.record.setdefault("previous", self._previous(is_ours))
-                # New rows, and the few that are known to be safe, need no keeper in a harness that has none.
-                drains = stops or (reloads and bool(self.before or after or impact.restart))
-                drained = drains and self._drain(why or "a reload", requests.get("force", False), required=stops)
+                course = self._follow_process(course, after)
+                self.journal.record.setdefault("previous", self._previous(after))
+                drained = self._drain_for(course, after)
                 unwell = health.unwell(self.contact.ask("rows")) if drained else None
-                if stops or reloads or (wanted and not self.process):
-                    self._mark(switched=True, rows=list(impact.rows))
-                if stops:
-                    self._stop(self.before or after)
-                if old != new:
-                    self._prepare_data(old, new)
+                self._make_way(course, after)
                 yield
-                self._refresh(after, stops)
-                if wanted and (stops or not self.process):
-                    self._start(after, impact, unwell)
-                elif reloads and drained:
-                    self._confirm_reload(after, impact, unwell)
-                elif after.get("adopted") and self.process and not self.contact.reach_companion():
-                    stage.warn("the harness has not picked up the companion; it will at its next start")
-                if old != new:
-                    # From here on the new release may hold work, so nothing takes it back by itself.
-                    self._mark(final=True)
-                if reloads and not after and impact.outlasts_reload:
-                    stage.warn(f"restart the harness, since {impact.restart}; with dsh_service, dshplay does that")
-            self._finish(after, drained or bool(wanted and not self.process), why if stops and wanted else None)
+                self._take_effect(course, after, drained, unwell)
+            restarted_for = course.stop_for if course.stops and course.starts else None
+            self._finish(after, drained or (course.starts and not course.runs_now), restarted_for)
 
-    def _versions(self, after: Spec, staged: Stage, untouched: Stage) -> tuple[str, str]:
-        """The release before and after, where the service changes from one to another."""
+    def _course(self, after: Spec, impact: Impact, releases: Releases | None) -> Course:
+        should_run = self._should_run(after)
+        stop_for = self._reason(impact, after) if should_run else None if should_run is None else "a stop"
+        return Course(impact, bool(self.process), should_run, stop_for, releases)
+
+    def _follow_process(self, course: Course, after: Spec) -> Course:
+        """The harness may have ended, or been started again, since the course was set."""
+        seen, self.process = self.process, self._find_process()
+        if (seen and seen.pid) == (self.process and self.process.pid):
+            return course
+        return course._replace(
+            runs_now=bool(self.process),
+            should_run=course.should_run or self._should_run(after),
+            stop_for=course.stop_for or "a harness that has only just started",
+        )
+
+    def _drain_for(self, course: Course, after: Spec) -> bool:
+        # New rows, and the few that are known to be safe, need no keeper in a harness that has none.
+        if not (course.stops or (course.reloads and (self.before or after or course.impact.restart))):
+            return False
+        why = str(course.stop_for) if course.stops else "a reload"
+        return self._drain(why, self.stage.requests.get("force", False), required=course.stops)
+
+    def _make_way(self, course: Course, after: Spec) -> None:
+        if course.stops or course.reloads or course.starts:
+            self._mark(switched=True, rows=list(course.impact.rows))
+        if course.stops:
+            self._stop(self.before or after)
+        if course.releases:
+            self._prepare_data(*course.releases)
+
+    def _take_effect(self, course: Course, after: Spec, drained: bool, unwell: set[str] | None) -> None:
+        impact = course.impact
+        self._refresh(after, course.stops)
+        if course.starts:
+            self._start(after, impact, unwell)
+        elif course.reloads and drained:
+            self._confirm_reload(after, impact, unwell)
+        elif after.get("adopted") and self.process and not self.contact.reach_companion():
+            self.stage.warn("the harness has not picked up the companion; it will at its next start")
+        if course.releases:
+            # From here on the new release may hold work, so nothing takes it back by itself.
+            self._mark(final=True)
+        if course.reloads and not after and impact.outlasts_reload:
+            self.stage.warn(f"restart the harness, since {impact.restart}; with dsh_service, dshplay does that")
+
+    def _releases(self, after: Spec, staged: Stage, untouched: Stage) -> Releases | None:
         changes = after and self.before and not after["adopted"] and after["executable"] != self.before["executable"]
         if not changes or not Path(self.before["executable"]).exists():
-            return "0", "0"
-        return untouched.release.version, staged.release.version
+            return None
+        releases = Releases(untouched.release.version, staged.release.version)
+        return releases if releases.old != releases.new else None
 
     def _prepare_data(self, old: str, new: str) -> None:
         self.progress(f"backing up the sessions and settings of {old}")
@@ -86,12 +102,13 @@ class DirectSwitch(Switch):
         if shelf := upgrade.make_readable(self.layout, new):
             self.stage.warn(f"{new} cannot read the newer session logs, which are now in {shelf}")
 
-    def _is_managed(self, spec: Spec) -> bool:
-        pid = manager_for(self.layout, spec).pid()
-        return bool(self.process and pid and pid in (self.process.pid, *processes.ancestors(self.process.pid)))
+    def _is_ours(self, after: Spec) -> bool:
+        spec = self.before or after
+        if not (self.process and spec):
+            return False
+        return manager_for(self.layout, spec).pid() in (self.process.pid, *processes.ancestors(self.process.pid))
 
-    def _wanted(self, after: Spec) -> bool | None:
-        """Whether a harness should run afterwards. None when that is not ours to say."""
+    def _should_run(self, after: Spec) -> bool | None:
         if not after:
             return False if self.before and not self.before["adopted"] else None
         if "running" in self.stage.requests or after["running"] != self.before.get("running"):
@@ -99,14 +116,16 @@ class DirectSwitch(Switch):
         # One that a person has stopped through systemd stays stopped.
         return bool(self.process or (after["running"] and keeper_supervises(after)))
 
-    def _reason(self, impact: Impact, after: Spec, is_ours: bool) -> str | None:
-        taking_over = not is_ours and (impact or "running" in self.stage.requests)
+    def _reason(self, impact: Impact, after: Spec) -> str | None:
+        taking_over = (impact or "running" in self.stage.requests) and not self._is_ours(after)
         return self.stage.requests.get("restart") or impact.restart or ("taking it over" if taking_over else None)
 
-    def _previous(self, is_ours: bool) -> Spec | None:
+    def _previous(self, after: Spec) -> Spec | None:
         """How to bring back what runs now."""
-        if self.process is None or is_ours:
-            return (self.before or self.stage.read_state(self.layout.service)) if self.process else None
+        if self.process is None:
+            return None
+        if self._is_ours(after):
+            return self.before or after
         arguments = processes.launch_arguments(self.process)
         launcher = self.process.argv[: len(self.process.argv) - len(arguments)]
         overlay = store.root() / "companion" / f"overlay-{processes.identity(self.process.pid) or ''}".replace("/", "-")
@@ -185,8 +204,7 @@ class DirectSwitch(Switch):
         # A harness that is not ours, and that we never stopped, follows its files back by itself.
         untouched = bool(self.process and not self.before and not record.get("stopped"))
         restarts = switched and not untouched and bool(self.journal.changes or not self.process)
-        with ExitStack() as held:
-            held.callback(self.contact.close)
+        with closing(self.contact):
             with self._switching():
                 self.process = self._find_process()
                 reloads = bool(switched and untouched and record.get("contacted"))
