@@ -5,6 +5,11 @@ import { describeRows } from "./rows.mjs";
 export const inject = ["appReady"];
 
 export function apply(ctx, { out, settleMs, session }) {
+  // To tell open pages of new forms, 0.2 composes the whole tree once for each patched row. A trial has no page.
+  ctx.inject(["settings"], ({ settings }) => {
+    const forms = Object.getPrototypeOf(settings);
+    if (forms.invalidate) forms.invalidate = () => {};
+  });
   const report = async () => {
     // Loading wakes nothing.
     const { error } = (session && (await ctx.get("sessionController")?.resolveAgent(session))) || {};
