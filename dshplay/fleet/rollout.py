@@ -55,6 +55,8 @@ class Runner:
         self._supplied: set[tuple[str, str]] = set()
         self._checked: dict[tuple[str, str | None], list[Plan]] = {}
         self._registered: dict[str, dict[str, Any]] = {}
+        # What an agent's harness has to leave to its keeper: one play, and then all that follow it.
+        self._deferred: dict[tuple[str, str | None], tuple[Target, dict[str, Any]]] = {}
 
     def _hear(self, host: str, event: Event) -> None:
         if event["event"] == "task":
@@ -63,11 +65,21 @@ class Runner:
 
     def run(self, rollouts: list[Rollout]) -> None:
         self.tallies |= {target.name: Tally() for each in rollouts for batch in each.batches for target, _ in batch}
-        for rollout in rollouts:
-            for batch in rollout.batches:
-                batch = [(target, plan) for target, plan in batch if self._is_well(target.name)]
-                if self.transport.interrupted or (batch and not self._run_batch(rollout, batch)):
-                    return
+        for rollout, batch in ((each, batch) for each in rollouts for batch in each.batches):
+            due = [
+                (target, plan) for target, plan in batch if self._is_well(target.name) and not self._defer(target, plan)
+            ]
+            if self.transport.interrupted or (due and not self._run_batch(rollout, due)):
+                break
+        for target, arguments in self._deferred.values():
+            answer = self.transport.ask([(target, Request("hand_over", arguments))])[target.name]
+            if answer.status != "done":
+                self._record(target.name, answer, "hand over")
+
+    def _defer(self, target: Target, plan: Plan) -> bool:
+        if deferred := self._deferred.get((target.name, target.become_user)):
+            deferred[1]["plans"].append(plan)
+        return bool(deferred)
 
     def roll_back_changed_hosts(self) -> None:
         while self._undo:
@@ -103,6 +115,12 @@ class Runner:
             answers |= self.transport.ask(supplied)
         for host, answer in answers.items():
             self._record(host, answer, "connect")
+        for target, request in requests:
+            if deferred := answers[target.name].result.get("deferred"):
+                self._deferred[target.name, target.become_user] = (
+                    target,
+                    deferred | {"plans": [request.arguments["plan"]]},
+                )
         changed = [(target, change) for target, _ in batch if (change := answers[target.name].result.get("change"))]
         if rollout.soak and changed:
             self._soak(rollout.soak, changed)

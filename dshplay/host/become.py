@@ -68,6 +68,8 @@ def run_task(plan: Plan, task: Task, values: dict[str, Any], emit: Emit) -> tupl
 
     inner = plan._replace(tasks=[alone], handlers=[], registered={}, become_user=None)
     outcome = serve_as(str(task.become_user), Request("play", {"plan": inner}), collect, plan.python)
+    if deferred := outcome.get("deferred"):
+        serve_as(str(task.become_user), Request("hand_over", deferred | {"plans": [inner]}), collect, plan.python)
     result = outcome["registered"].get("result", {"changed": False})
     if outcome["failed"] and not result.get("failed"):
         raise Problem(shown[-1]["msg"])

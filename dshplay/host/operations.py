@@ -97,13 +97,20 @@ def rollback(layout: Layout, progress: Progress, to: int | None) -> Result:
     stage = command_stage(layout, progress)
     transaction = Transaction(stage, lambda: stage_rollback(stage, min(undone) - 1), play="rollback")
     with stage.cleanup:
-        transaction.recover()
-        undone = stage_rollback(stage, to)
         try:
+            transaction.recover()
+            undone = stage_rollback(stage, to)
             transaction.run()
         except InsideHarness:
             raise Problem("an agent cannot roll back the harness that it runs in", "run this from a terminal") from None
     return {"undone": undone, "resumed": transaction.resumed, "warnings": stage.warnings}
+
+
+def hand_over(layout: Layout, _progress: Progress, **plays: Any) -> Result:
+    from dshplay.host.service import handover
+
+    handover.hand_over(layout, **plays)
+    return {}
 
 
 def receive(_layout: Layout, _progress: Progress, name: str, archive: bytes) -> Result:
@@ -132,12 +139,14 @@ def soak(layout: Layout, progress: Progress, seconds: float, to: int) -> Result:
         if service_status.status(layout)["pid"] != first["pid"]:
             break
     else:
-        if first["pid"] or not disk.read_state(layout.service).get("running"):
+        # Whether the Desktop application is open is its user's business.
+        if first["pid"] or first["manager"] == "desktop" or not disk.read_state(layout.service).get("running"):
             return {"harm": None}
     rollback(layout, progress, to)
     return {"harm": "the harness did not stay up during the soak, so the change was rolled back"}
 
 
 OPERATIONS: dict[str, Callable[..., Result]] = {
-    each.__name__: each for each in (status, url, logs, restart, resume, history, rollback, soak, power, receive)
+    each.__name__: each
+    for each in (status, url, logs, restart, resume, history, rollback, soak, power, receive, hand_over)
 }

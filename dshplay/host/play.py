@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -19,6 +19,8 @@ from dshplay.host.stage import Stage
 from dshplay.host.transaction import InsideHarness, Transaction
 from dshplay.secrets import mask_shapes
 
+# What each run of a task that acts came to, by the task's place and the run's number.
+Acted = dict[str, tuple[Result, Event]]
 _UNKNOWN = "it depends on a command that check mode does not run"
 
 
@@ -40,14 +42,19 @@ def _failure(error: Problem | OSError) -> Problem:
     )
 
 
-def run_play(plan: Plan, emit: Emit, earlier: list[Plan]) -> dict[str, Any]:
-    """`earlier` are the plays that check mode has left uncommitted. They are staged again, unseen."""
+def run_play(plan: Plan, emit: Emit, earlier: list[Plan], acted: Acted | None = None) -> dict[str, Any]:
+    """`earlier` are the plays that check mode has left uncommitted. They are staged again, unseen.
+
+    `acted` is what an agent's run of this play has done already.
+    """
     with ExitStack() as cleanup:
         previous = None
         for each in earlier:
             previous = Play(each, lambda _: None, cleanup, previous)
             previous.run()
-        return Play(plan, emit, cleanup, previous).run()
+        play = Play(plan, emit, cleanup, previous)
+        play.acted |= acted or {}
+        return play.run()
 
 
 class Play:
@@ -69,6 +76,8 @@ class Play:
         self.registered = dict(plan.registered)
         self._lacks: str | None = None
         self.notified: set[str] = set()
+        self.acted: Acted = {}
+        self._runs: Counter[str] = Counter()
         self._staged: list[Module] = []
         self._waiting: list[tuple[Task, Call]] = []
 
@@ -76,13 +85,13 @@ class Play:
         self._emit(self.stage.secrets.mask(event))
 
     def run(self) -> dict[str, Any]:
-        outcome = {"failed": False, "rolled_back": False}
+        outcome: dict[str, Any] = {"failed": False, "rolled_back": False}
         try:
             self._run_tasks()
         except BaseException as error:
             outcome = {"failed": True, "rolled_back": self._roll_back()}
             if isinstance(error, InsideHarness):
-                outcome = self._hand_over()
+                outcome = self._defer()
             elif not isinstance(error, _Stop):
                 raise
         finally:
@@ -97,13 +106,12 @@ class Play:
         change = number and {"home": str(layout.home), "profile": layout.profile_name, "to": number - 1}
         return outcome | {"registered": self.registered, "change": change, "lacks": lacks}
 
-    def _hand_over(self) -> dict[str, bool]:
-        from dshplay.host.service.restarting import hand_over
-
-        hand_over(self.stage.layout, self.plan._replace(home=str(self.stage.layout.home)))
+    def _defer(self) -> dict[str, Any]:
+        """`deferred` is for the request `hand_over`, which also takes the plays below this one."""
         text = "an agent runs this, so the keeper applies the play once that tool call has ended; see `dshplay logs`"
         self.emit({"event": "warning", "text": text})
-        return {"failed": False, "rolled_back": False}
+        deferred = {"home": str(self.stage.layout.home), "profile": self.plan.profile, "acted": self.acted}
+        return {"failed": False, "rolled_back": False, "deferred": deferred}
 
     def _run_tasks(self) -> None:
         self._guarded("prepare", self._prepare)
@@ -254,17 +262,24 @@ class Play:
         for secret in arguments.secrets_in(instance):
             stage.secrets.add(secret)
         elsewhere = task.become_user not in (None, user_name()) if task.become_user else False
-        acts = elsewhere or (isinstance(instance, Action) and instance.needed(stage))
+        place = str(task.position)
+        self._runs[place] += 1
+        earlier = self.acted.get(run := f"{place} {self._runs[place]}")
+        acts = not earlier and (elsewhere or (isinstance(instance, Action) and instance.needed(stage)))
         if acts and not stage.check:
             self.commit()
         writes, requests, stage.notes = len(stage.writes), dict(stage.requests), []
         try:
-            if elsewhere:
+            if earlier:
+                result, shown = earlier
+            elif elsewhere:
                 from dshplay.host.become import run_task
 
                 result, shown = run_task(self.plan, task, values, self.emit)
             else:
                 result, shown = self._execute(task, instance, acts, writes)
+            if acts:
+                self.acted[run] = result, shown
             self._judge(task, call, result)
         except BaseException:
             stage.rewind(writes)
@@ -273,7 +288,7 @@ class Play:
         if result["failed"]:
             stage.rewind(writes)
             stage.requests = requests
-        elif not acts and not isinstance(instance, Action):
+        elif not (elsewhere or isinstance(instance, Action)):
             self._staged.append(instance)
         if task.no_log:
             stage.secrets.add(str(result.get("stdout", "")))

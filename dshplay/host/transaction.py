@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.host import disk
+from dshplay.host import disk, processes
 from dshplay.host.stage import Stage
 
 if TYPE_CHECKING:
@@ -23,6 +25,12 @@ class InsideHarness(Exception):
     """This run is an agent's tool call, which a drain would wait for, and a restart would end."""
 
 
+def refuse_from_inside(layout: Layout, harness: int) -> None:
+    by_variables = "DSH_SESSION_ID" in os.environ and Path(os.environ.get("DSH_HOME", "")) == layout.home
+    if by_variables or harness in processes.ancestors(os.getpid()):
+        raise InsideHarness
+
+
 @contextmanager
 def harness_locks(layout: Layout) -> Iterator[None]:
     from dshplay.host.locks import harness_lock
@@ -31,10 +39,10 @@ def harness_locks(layout: Layout) -> Iterator[None]:
         yield
 
 
-def _boot_id(layout: Layout) -> Any:
+def _status(layout: Layout) -> dict[str, Any]:
     from dshplay.host.service.status import status
 
-    return status(layout)["boot_id"] or "-"
+    return status(layout)
 
 
 class Transaction:
@@ -73,13 +81,18 @@ class Transaction:
             return
         self._held.callback(disk.remove_if_empty, disk.make_private_directory(self.layout.state))
         self._lock = Lock(self.layout.state / "lock")
-        self._lock.acquire(OTHER_RUN_WAIT, lambda: self.stage.progress("waiting for another dshplay run on this home"))
+        self._lock.acquire(OTHER_RUN_WAIT, self._before_waiting)
         self._held.callback(self._lock.release)
         self._switching = Lock(self.layout.state / "switching")
         self._held.callback(self._switching.release)
         if pending_directory(self.layout).exists():
             self.stage.progress("undoing a change that an earlier run left unfinished")
             self._undo(Journal(pending_directory(self.layout)))
+
+    def _before_waiting(self) -> None:
+        if harness := _status(self.layout)["pid"]:
+            refuse_from_inside(self.layout, harness)  # the other run's drain may be waiting for us
+        self.stage.progress("waiting for another dshplay run on this home")
 
     def _refresh(self) -> None:
         if self.stage.is_stale():
@@ -105,7 +118,7 @@ class Transaction:
 
         self._hold()
         self._refresh()
-        if self.requested_on and self.requested_on != _boot_id(self.layout):
+        if self.requested_on and self.requested_on != (_status(self.layout)["boot_id"] or "-"):
             stage.requests.pop("restart", None)  # another run has done that while we waited
         about = {"profile": self.layout.profile_name, **self._about}
         self._journal = self._journal or Journal(pending_directory(self.layout), **about)

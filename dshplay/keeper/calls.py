@@ -212,7 +212,10 @@ class Calls:
             await self.keeper.next_change(1)
         return power.status()
 
-    def on_play(self, peer: Peer, name: str) -> None:
+    def on_take_plays(self, peer: Peer, name: str) -> None:
         """By the name of a file in our own directory, which an agent in a sandbox cannot write."""
-        log.info("an agent has handed over a play")
-        Job(self.keeper, "play", name)
+        note = disk.read_state(self.keeper.layout.state / "plays" / f"{name}.json") if name.isalnum() else {}
+        if not note:
+            raise Problem("no such plays have been handed over")
+        log.info("an agent has handed over a playbook")
+        Job(self.keeper, "play", name, command=note["command"])

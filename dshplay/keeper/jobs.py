@@ -7,7 +7,6 @@ import json
 import logging
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dshplay.errors import Problem
@@ -20,9 +19,10 @@ log = logging.getLogger("keeper")
 
 
 class Job:
-    def __init__(self, keeper: Keeper, *arguments: str) -> None:
+    def __init__(self, keeper: Keeper, *arguments: str, command: list[str] | None = None) -> None:
         self.listeners: list[Callable[[str], None]] = []
-        self._task = keeper.spawn(self._run(keeper, arguments))
+        command = command or [sys.executable, "-I", "-S", keeper.code, str(keeper.layout.home)]
+        self._task = keeper.spawn(self._run(keeper, command, arguments))
 
     @property
     def is_running(self) -> bool:
@@ -38,17 +38,10 @@ class Job:
             raise Problem(result["error"], result.get("fix", ""))
         return result
 
-    async def _run(self, keeper: Keeper, arguments: tuple[str, ...]) -> dict[str, Any]:
-        argv = [
-            sys.executable,
-            "-I",
-            "-S",
-            str(Path(__file__).with_name("__main__.py")),
-            str(keeper.layout.home),
-            *arguments,
-        ]
+    async def _run(self, keeper: Keeper, command: list[str], arguments: tuple[str, ...]) -> dict[str, Any]:
         process = await asyncio.create_subprocess_exec(
-            *argv,
+            *command,
+            *arguments,
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             limit=1 << 24,
@@ -66,6 +59,6 @@ class Job:
                 listener(message["progress"])
         await process.wait()
         if "error" in result:
-            log.error("%s failed: %s", arguments[0], result["error"])
+            log.error("%s failed: %s", arguments[0], result.get("trace", result["error"]))
         keeper.changed()
         return result

@@ -6,6 +6,7 @@ import threading
 import time
 
 import pytest
+from support import kill
 from support.live import CONTINUE, Mix
 from support.model import bash, call, say
 from support.site import DSHPLAY
@@ -239,6 +240,48 @@ def test_an_agent_can_restart_and_reconfigure_its_own_harness(live):
         "the keeper applies the play" in live.file("applied").read_text()
         and "maxTitleBytes: 70" in live.site.patch.read_text()
     )
+
+
+def test_an_agent_s_playbook_runs_each_command_once_and_its_plays_in_order(live):
+    live.start()
+    live.site.write(
+        "plays.yml",
+        """
+        - hosts: localhost
+          tasks:
+            - {command: "sh -c 'echo {{ item }} >> marks; echo 7{{ item }}'", loop: [0, 1], register: sizes, notify: told}
+            - dsh_row: {id: session-title, config: {maxTitleBytes: "{{ sizes.results[0].stdout | int }}"}}
+            - command: sh -c 'echo changed >> marks'
+          handlers:
+            - {name: told, command: sh -c 'echo told >> marks'}
+        - hosts: localhost
+          tasks:
+            - dsh_row: {id: session-title, config: {maxTitleBytes: "{{ sizes.results[1].stdout | int }}"}}
+            - command: sh -c 'echo last >> marks'
+        """,
+    )
+    live.session("admin", bash(f"DSHPLAY_STORE={os.environ['DSHPLAY_STORE']} {DSHPLAY} apply plays.yml"))
+    live.until(lambda: "last" in live.marks() and live.model.finished("admin"))
+    assert live.marks() == ["0", "1", "changed", "told", "last"]
+    assert "maxTitleBytes: 71" in live.site.patch.read_text()
+    assert not list((live.layout.state / "plays").iterdir())
+
+
+def test_an_agent_that_applies_twice_does_not_wait_for_the_drain_that_waits_for_it(live):
+    before = live.start(rules="{drain_timeout: 10m}").status()
+    live.site.playbook("- dsh_row: {id: session-title, config: {maxTitleBytes: 70}}", harness=False)
+    apply = f"DSHPLAY_STORE={os.environ['DSHPLAY_STORE']} {DSHPLAY} apply play.yml"
+    live.session("admin", bash(f"{apply} && sleep 1 && {apply} && echo returned >> marks"))
+    live.reborn(before)
+    assert live.marks() == ["returned"] and "maxTitleBytes: 70" in live.site.patch.read_text()
+
+
+def test_a_keeper_that_the_companion_has_revived_can_restart_the_harness(live):
+    before = live.start().status()
+    kill(before["keeper"]["pid"])
+    live.until(lambda: (now := live.status())["keeper"] and now["boot_id"])
+    live.run("restart")
+    assert live.status()["boot_id"] not in (None, before["boot_id"])
 
 
 def test_missing_bundles_are_installed_first_or_the_old_process_stays(live):

@@ -153,7 +153,7 @@ def define(stage: Stage, declared: dict[str, Any]) -> None:
         "running": running,
         "keeper": keeper,
         "keeper_env": old.get("keeper_env") or environment.for_keeper(),
-        "revive": None if manager == "systemd" else keeper,
+        "revive": None if manager == "systemd" else [*keeper, "revive"],
     }
     if adopted or old.get("adopted"):
         set_companion_row(stage, adopted)

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import os
-import pickle
 from collections.abc import Callable
 from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.host import disk
-from dshplay.host.plan import Plan
-from dshplay.host.service.contact import Contact
 from dshplay.host.stage import Stage
 from dshplay.host.transaction import Transaction
 
@@ -48,19 +43,8 @@ def restart(layout: Layout, progress: Progress, force: bool, unless_after: str) 
     return {"resumed": transaction.resumed, "warnings": stage.warnings}
 
 
-def recover(layout: Layout, progress: Progress) -> dict[str, Any]:
+def recover(layout: Layout, progress: Progress) -> None:
     stage = command_stage(layout, progress)
     Transaction(stage, lambda: None).recover()
     for warning in stage.warnings:
         progress(warning)
-    return {}
-
-
-def hand_over(layout: Layout, plan: Plan) -> None:
-    path = layout.state / f"play-{os.urandom(6).hex()}.pickle"
-    disk.write_atomic(path, pickle.dumps(plan))
-    contact = Contact(layout, lambda _: None)
-    try:
-        contact.ask("play", name=path.name)
-    finally:
-        contact.close()

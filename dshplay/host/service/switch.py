@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -18,7 +17,7 @@ from dshplay.host.service.impact import Impact, expected, profile_of
 from dshplay.host.service.managers import manager_for
 from dshplay.host.service.process import Spec, keeper_supervises
 from dshplay.host.stage import Stage
-from dshplay.host.transaction import InsideHarness
+from dshplay.host.transaction import refuse_from_inside
 from dshplay.host.trial import BOOT_WAIT
 
 if TYPE_CHECKING:
@@ -81,9 +80,8 @@ class Switch:
         self.journal.save()
 
     def _refuse_from_inside(self) -> None:
-        by_variables = "DSH_SESSION_ID" in os.environ and Path(os.environ.get("DSH_HOME", "")) == self.layout.home
-        if self.process and (by_variables or self.process.pid in processes.ancestors(os.getpid())):
-            raise InsideHarness
+        if self.process:
+            refuse_from_inside(self.layout, self.process.pid)
 
     def _drain(self, why: str, force: bool, required: bool) -> bool:
         self._refuse_from_inside()
