@@ -40,11 +40,15 @@ export class Journal {
   constructor(stateDir) {
     this.live = path.join(stateDir, "work", "live");
     this.handoffs = path.join(stateDir, "work", "handoffs");
+    this.#makeDirectories();
     for (const dir of [this.live, this.handoffs]) {
-      fs.mkdirSync(dir, { recursive: true, mode: 0o700 });
       const names = fs.readdirSync(dir).filter((name) => name.endsWith(".json"));
       for (const name of names) this.#interrupted.push({ name, session: sessionOf(path.join(dir, name)) });
     }
+  }
+
+  #makeDirectories() {
+    for (const dir of [this.live, this.handoffs]) fs.mkdirSync(dir, { recursive: true, mode: 0o700 });
   }
 
   hasHandoff(session) {
@@ -79,6 +83,7 @@ export class Journal {
     if (text === entry?.text) return;
     const name = entry?.name ?? `${randomUUID()}.json`;
     const temporary = path.join(this.live, "next.tmp");
+    this.#makeDirectories(); // someone may have deleted them
     // Synchronous, so that a prompt is on disk before it is acknowledged.
     fs.writeFileSync(temporary, text, { mode: 0o600, flush: true });
     patiently(fs.renameSync, temporary, path.join(this.live, name));

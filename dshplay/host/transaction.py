@@ -25,6 +25,10 @@ class InsideHarness(Exception):
     """This run is an agent's tool call, which a drain would wait for, and a restart would end."""
 
 
+class StillDown(Problem):
+    """A change has been undone, and the old harness does not start either. The keeper goes on trying."""
+
+
 def refuse_from_inside(layout: Layout, harness: int) -> None:
     by_variables = "DSH_SESSION_ID" in os.environ and Path(os.environ.get("DSH_HOME", "")) == layout.home
     if by_variables or harness in processes.ancestors(os.getpid()):
@@ -59,6 +63,7 @@ class Transaction:
         self.resumed: dict[str, dict[str, str]] = {}
         self.archived: int | None = None  # its number in the history
         self.requested_on: str | None = None  # the boot on which a restart was asked for
+        self.only_recovers = False
         self._had_home = self.layout.home.exists()
 
     @property
@@ -87,7 +92,18 @@ class Transaction:
         self._held.callback(self._switching.release)
         if pending_directory(self.layout).exists():
             self.stage.progress("undoing a change that an earlier run left unfinished")
-            self._undo(Journal(pending_directory(self.layout)))
+            self._undo_unfinished(Journal(pending_directory(self.layout)))
+
+    def _undo_unfinished(self, journal: Journal) -> None:
+        try:
+            self._undo(journal)
+        except StillDown as problem:
+            if self.only_recovers:
+                raise
+            # This run may be the very repair.
+            self.stage.warn(problem.message)
+            journal.discard()
+            self._switching.release()
 
     def _before_waiting(self) -> None:
         if harness := _status(self.layout)["pid"]:

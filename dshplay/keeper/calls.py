@@ -155,10 +155,15 @@ class Calls:
             self.keeper.resumer.waiting.put("mission", record)
 
     async def on_await_ready(self, peer: Peer, timeout: float) -> bool:
-        deadline = time.monotonic() + timeout
-        while not self.keeper.is_online and time.monotonic() < deadline:
-            await self.keeper.next_change(deadline - time.monotonic())
-        return self.keeper.is_online
+        keeper, deadline = self.keeper, time.monotonic() + timeout
+
+        def is_ready() -> bool:
+            # The connection of a harness that was killed closes a moment after its process has ended.
+            return bool(keeper.companion and keeper.ready and processes.is_alive(keeper.companion.pid))
+
+        while not is_ready() and time.monotonic() < deadline:
+            await keeper.next_change(deadline - time.monotonic())
+        return is_ready()
 
     async def on_drain(self, peer: Peer, why: str, timeout: float | None, force: bool) -> list[str]:
         self.keeper.resumer.outcomes.clear()

@@ -23,7 +23,7 @@ from dshplay.keeper.calls import Calls
 from dshplay.keeper.drain import Report
 from dshplay.keeper.gatekeeper import Gatekeeper
 from dshplay.keeper.listener import listen
-from dshplay.keeper.peer import Peer
+from dshplay.keeper.peer import SILENCE, NoAnswer, Peer
 from dshplay.keeper.power import neighbours, tool
 from dshplay.keeper.power.warden import Warden
 from dshplay.keeper.recovery import Recovery
@@ -114,10 +114,10 @@ class Keeper:
         return await self.companion.ask(call, **args)
 
     async def configure(self) -> None:
+        tools = [restarts.TOOL] * self.rules.self_restart + tool.describe(self.power)
         if self.companion:
-            await self.ask(
-                "configure", tools=[restarts.TOOL] * self.rules.self_restart + tool.describe(self.power), routes=ROUTES
-            )
+            with suppress(NoAnswer):
+                await self.ask("configure", patience=SILENCE, tools=tools, routes=ROUTES)
 
     # Waiting
 

@@ -9,7 +9,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from dshplay.errors import Problem
-from dshplay.keeper.drain import blockers
+from dshplay.keeper.drain import SILENT, blockers
+from dshplay.keeper.peer import SILENCE, NoAnswer
 
 if TYPE_CHECKING:
     from dshplay.keeper.daemon import Keeper
@@ -43,10 +44,7 @@ class Gatekeeper:
         try:
             # Its holder can go at any moment, and asyncio.wait_for can swallow the cancellation that follows.
             while keeper.companion and holder in self.holders:
-                state = await keeper.ask("gate", position="shut")
-                if not blockers(state["sessions"], rules.ignore_jobs):
-                    state = await keeper.ask("gate", position="sealed")
-                self.waiting_for = blockers(state["sessions"], rules.ignore_jobs)
+                self.waiting_for = await self._move("shut") or await self._move("sealed")
                 text = "; ".join(self.waiting_for[:_SHOWN]) + "; and more" * (len(self.waiting_for) > _SHOWN)
                 if not self.waiting_for:
                     log.info("drained")
@@ -56,7 +54,8 @@ class Gatekeeper:
                         fix = "raise `drain_timeout`, list a job under `ignore_jobs`, or use --force"
                         raise Problem(f"the drain timed out, waiting for {text}", fix)
                     log.warning("going on without waiting for %s", text)
-                    await keeper.ask("gate", position="sealed")
+                    if SILENT not in self.waiting_for:
+                        await self._move("sealed")
                     return self.waiting_for
                 # Only what is new, or a busy host would fill the screen.
                 fresh = [each for each in self.waiting_for if each not in shown and not each.startswith("a step")]
@@ -76,6 +75,14 @@ class Gatekeeper:
                 await self._open_if_unheld()
         return []
 
+    async def _move(self, position: str) -> list[str]:
+        """Returns what is still running."""
+        try:
+            state = await self.keeper.ask("gate", patience=SILENCE, position=position)
+        except NoAnswer:
+            return [SILENT]
+        return blockers(state["sessions"], self.keeper.rules.ignore_jobs)
+
     async def release(self, holder: object) -> None:
         if holder in self.holders:
             self.holders.remove(holder)
@@ -86,4 +93,4 @@ class Gatekeeper:
         if not self.holders and self.keeper.companion:
             log.info("the gate is open")
             with suppress(Problem):
-                await self.keeper.ask("gate", position="open")
+                await self._move("open")

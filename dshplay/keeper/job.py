@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import traceback
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,13 +11,14 @@ from typing import Any
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.host import disk
+from dshplay.host.bootstrap import MARK
 from dshplay.host.service import handover, restarting
 from dshplay.host.service.process import ProcessManager
 
 
 def _say(**message: Any) -> None:
     with suppress(OSError):
-        os.write(1, json.dumps(message).encode() + b"\n")
+        os.write(1, f"{MARK}{json.dumps(message)}\n".encode())
 
 
 def _progress(text: str) -> None:
@@ -48,5 +48,3 @@ def run_job(home: Path, *words: str) -> None:
         _say(error=f"{problem.position}: {problem.message}" if problem.position else problem.message, fix=problem.fix)
     except OSError as error:
         _say(error=str(error))
-    except Exception as error:
-        _say(error=f"dshplay itself failed: {error!r}", fix="see `dshplay logs`", trace=traceback.format_exc())

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from dshplay.errors import Problem
+from dshplay.host.bootstrap import MARK
 from dshplay.host.system import launcher
 
 if TYPE_CHECKING:
@@ -44,13 +45,22 @@ class Job:
             *arguments,
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.STDOUT,
             limit=1 << 24,
             **launcher.APART,
         )
         assert process.stdout
-        result = {"error": f"the {arguments[0]} ended without an answer", "fix": "see `dshplay logs`"}
+        result = {
+            "error": f"the {arguments[0]} ended without an answer",
+            "fix": "see `dshplay logs`, or apply the playbook again",
+        }
         async for line in process.stdout:
-            message = json.loads(line)
+            said, marked, event = line.partition(MARK.encode())
+            if said.strip():
+                log.warning("%s: %s", arguments[0], said.decode(errors="replace").rstrip())
+            if not marked:
+                continue
+            message = json.loads(event)
             if "progress" not in message:
                 result = message
                 continue
@@ -59,6 +69,6 @@ class Job:
                 listener(message["progress"])
         await process.wait()
         if "error" in result:
-            log.error("%s failed: %s", arguments[0], result.get("trace", result["error"]))
+            log.error("%s failed: %s", arguments[0], result["error"])
         keeper.changed()
         return result

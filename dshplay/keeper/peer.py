@@ -15,6 +15,12 @@ from dshplay.errors import Problem
 
 log = logging.getLogger("keeper")
 _ANSWER_WAIT = 120
+# Enough for an order, which a harness that hangs still carries out if it ever goes on.
+SILENCE = 5
+
+
+class NoAnswer(Problem):
+    pass
 
 
 class Peer:
@@ -34,14 +40,16 @@ class Peer:
     def close(self) -> None:
         self._writer.close()
 
-    async def ask(self, call: str, **args: Any) -> Any:
+    async def ask(self, call: str, patience: float = _ANSWER_WAIT, **args: Any) -> Any:
         number = next(self._ids)
         self._waiting[number] = asyncio.get_running_loop().create_future()
         self.send(id=number, call=call, args=args)
         try:
-            return await asyncio.wait_for(self._waiting[number], _ANSWER_WAIT)
+            return await asyncio.wait_for(self._waiting[number], patience)
         except asyncio.TimeoutError:
-            raise Problem(f"the harness did not answer within {_ANSWER_WAIT} s") from None
+            raise NoAnswer(
+                f"the harness did not answer within {patience:g} s", "try `dshplay restart --force`"
+            ) from None
         finally:
             del self._waiting[number]
 
@@ -55,9 +63,10 @@ class Peer:
                     self._serving.add(task)
                     task.add_done_callback(self._serving.discard)
                 elif (waiter := self._waiting.get(message["id"])) and not waiter.done():
-                    waiter.set_exception(Problem(message["error"])) if "error" in message else waiter.set_result(
-                        message["result"]
-                    )
+                    if "error" in message:
+                        waiter.set_exception(Problem(message["error"]))
+                    else:
+                        waiter.set_result(message["result"])
         await asyncio.sleep(0)  # what has arrived is still heard
         self.close()
         for waiter in self._waiting.values():

@@ -16,7 +16,7 @@ from support.workload import UNREACHABLE, Workload
 from dshplay.host import locks
 
 ROUNDS, SEED = int(os.environ.get("FAULT_ROUNDS", 4)), os.environ.get("FAULT_SEED", "1")
-PER_HOST = 8
+PER_HOST = len(FAULTS)
 SETTLE = 40
 
 
@@ -35,6 +35,9 @@ def remaining(*checks, wait=SETTLE):
 
 def play_round(host, number, change, fault, phase, delay, arms, random):
     live, fired = host.live, len(power.fired(host.live))
+    if random.random() < 0.1:  # so that the round has a keeper that the companion started
+        host.kill_keeper(random, None)
+        live.until(lambda: live.status()["boot_id"])
     work = Workload(live, number)
     if arms:
         live.run("power", "arm", "--action", "sleep")

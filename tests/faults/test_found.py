@@ -149,7 +149,7 @@ def test_a_clock_that_jumps_is_no_lost_link(troubled):
 def test_the_gate_opens_when_a_drain_outlives_its_caller():
     positions = []
 
-    async def ask(_call, position):
+    async def ask(_call, patience, position):
         positions.append(position)
         if len(positions) == 1:
             await gate.release("caller")  # it dies while the first answer is on its way

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import struct
 import subprocess
 import sys
@@ -134,6 +135,16 @@ class Host:
                 if "restart" in words or any("zlib.decompress" in word for word in words):
                     kill(pid)
 
+    def pause(self, random, command):
+        """As a plugin's endless loop or a swapping machine does."""
+        status, seconds = self.live.status(), random.choice([1, 7])
+        who, pid = random.choice([("harness", status["pid"]), ("keeper", (status["keeper"] or {}).get("pid"))])
+        for number, wait in ((signal.SIGSTOP, seconds), (signal.SIGCONT, 0)) if pid else ():
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+            time.sleep(wait)
+        return f"the {who} for {seconds} s"
+
     def drop_link(self, random, command):
         self.sshd.relay.cut()
 
@@ -176,6 +187,7 @@ FAULTS = (
     "kill_harness",
     "kill_keeper",
     "kill_caller",
+    "pause",
     "drop_link",
     "fill_disk",
     "truncate_state",

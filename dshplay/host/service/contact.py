@@ -80,20 +80,21 @@ class Contact:
             self.dismiss_keeper()
         self.ask("reload")
 
-    def reach_companion(self) -> bool:
+    def reach_companion(self, is_there: Callable[[], bool] = lambda: True) -> bool:
         """A harness that we did not start gets the companion by hot reload."""
         if self.ask("await_ready", timeout=1.5):
             return True
         spec = disk.read_state(self.layout.service)
-        if self.ask("status")["pid"] is None and not (
-            spec and manager_for(self.layout, spec).pid() and not spec["adopted"]
-        ):
-            self.progress(
-                "bringing the companion into the "
-                + ("application, if it is open" if self.layout.is_desktop else "running harness")
-            )
+        comes_with_it = spec and not spec["adopted"] and manager_for(self.layout, spec).pid()
+        if is_there() and not comes_with_it and self.ask("status")["pid"] is None:
+            where = "application, if it is open" if self.layout.is_desktop else "running harness"
+            self.progress(f"bringing the companion into the {where}")
             self._edit_row(True)
-        return bool(self.ask("await_ready", timeout=RELOAD_WAIT))
+        deadline = time.monotonic() + RELOAD_WAIT
+        while is_there() and time.monotonic() < deadline:
+            if self.ask("await_ready", timeout=0.5):
+                return True
+        return False
 
     def withdraw_companion(self) -> None:
         if not disk.read_state(self.layout.service).get("adopted"):

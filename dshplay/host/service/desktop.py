@@ -45,19 +45,18 @@ class DesktopSwitch(Switch):
                 if drained:
                     self._drain(why or "a reload", requests.get("force", False), required=True)
                     self._mark(switched=True, rows=list(impact.rows))
-                unwell = health.unwell(self.contact.ask("rows")) if drained else None
                 yield
                 if after and not is_open:
                     self.contact.update_keeper()
                 if restarts:
-                    self._restart(after or self.before, impact, unwell)
+                    self._restart(after or self.before, impact)
                 elif is_open:
-                    self._without_restart(after, impact, unwell)
+                    self._without_restart(after, impact)
             self._finish(after, drained, why if restarts else None)
             if after and is_open and self._touches_service():
                 self.contact.update_keeper()  # not earlier, since the drain would end with the keeper
 
-    def _restart(self, spec: Spec, impact: Impact, unwell: set[str] | None) -> None:
+    def _restart(self, spec: Spec, impact: Impact) -> None:
         if impact.rows and not impact.packages:
             health.await_reload(self.contact, impact)  # so that a refusal has one whole reload to take back
         self.progress("asking the application to restart")
@@ -68,15 +67,15 @@ class DesktopSwitch(Switch):
         while not self.contact.ask("await_ready", timeout=0.5):
             if time.monotonic() > deadline:
                 raise Problem(f"the application was not back within {boot_wait(spec):g} s", "open it; its work resumes")
-        self._check(self.contact.ask("rows"), impact, unwell, spec)
+        self._check(self.contact.ask("rows"), impact, spec)
 
-    def _without_restart(self, after: Spec, impact: Impact, unwell: set[str] | None) -> None:
+    def _without_restart(self, after: Spec, impact: Impact) -> None:
         requests = self.stage.requests
         why = requests.get("restart") or (impact.outlasts_reload and impact.restart)
         if impact.rows and not why:
             rows = health.await_reload(self.contact, impact)
             why = "a change that it has not reloaded" if rows is None else None
-            self._check(rows or [], impact, unwell, after)
+            self._check(rows or [], impact, after)
         if why:
             self.contact.ask("expect_manual_restart", why=why, missions=requests.pop("missions", {}))
             then = "its work resumes" if after else "only with dsh_service would its work resume"

@@ -16,6 +16,7 @@ from dshplay.host.service.managers import manager_for
 from dshplay.host.service.process import Spec, keeper_supervises, terminate
 from dshplay.host.service.switch import Switch
 from dshplay.host.stage import Stage
+from dshplay.host.transaction import StillDown
 from dshplay.host.trial import boot_wait, failure_summary
 
 
@@ -28,6 +29,8 @@ class DirectSwitch(Switch):
             return
         staged, untouched = self._view(True), self._view(False)
         course = self._course(after, assess(staged, untouched), self._releases(after, staged, untouched))
+        if course.starts and after["workdir"] and staged.stat(Path(after["workdir"])).kind != "directory":
+            raise Problem(f"the service's directory, {after['workdir']}, has gone", "create it, or set `workdir`")
         if course.needs_trial and staged.find_release():
             self._refuse_from_inside()
             health.pass_trial(staged, untouched, upgrade.newest_session(self.layout) if course.upgrades else None)
@@ -36,10 +39,9 @@ class DirectSwitch(Switch):
                 course = self._follow_process(course, after)
                 self.journal.record.setdefault("previous", self._previous(after))
                 drained = self._drain_for(course, after)
-                unwell = health.unwell(self.contact.ask("rows")) if drained else None
                 self._make_way(course, after)
                 yield
-                self._take_effect(course, after, drained, unwell)
+                self._take_effect(course, after, drained)
             restarted_for = course.stop_for if course.stops and course.starts else None
             self._finish(after, drained or (course.starts and not course.runs_now), restarted_for)
 
@@ -74,13 +76,13 @@ class DirectSwitch(Switch):
         if course.releases:
             self._prepare_data(*course.releases)
 
-    def _take_effect(self, course: Course, after: Spec, drained: bool, unwell: set[str] | None) -> None:
+    def _take_effect(self, course: Course, after: Spec, drained: bool) -> None:
         impact = course.impact
         self._refresh(after, course.stops)
         if course.starts:
-            self._start(after, impact, unwell)
+            self._start(after, impact)
         elif course.reloads and drained:
-            self._confirm_reload(after, impact, unwell)
+            self._confirm_reload(after, impact)
         elif after.get("adopted") and self.process and not self.contact.reach_companion():
             self.stage.warn("the harness has not picked up the companion; it will at its next start")
         if course.releases:
@@ -163,7 +165,7 @@ class DirectSwitch(Switch):
         if has_keeper and (not stopped or self._touches_service()):
             self.contact.update_keeper()
 
-    def _start(self, spec: Spec, impact: Impact, unwell: set[str] | None) -> None:
+    def _start(self, spec: Spec, impact: Impact) -> None:
         manager, deadline = manager_for(self.layout, spec), time.monotonic() + boot_wait(spec)
         for other in processes.harnesses_of(self.layout.home):
             # Turning linger on starts the user's manager, which starts the new unit by itself.
@@ -180,17 +182,17 @@ class DirectSwitch(Switch):
                 output = failure_summary(fresh or "\n".join(manager.log_tail(40)))
                 what = "did not start" if time.monotonic() < deadline else f"was not ready within {boot_wait(spec):g} s"
                 raise Problem(f"the harness {what}:\n{output}", "see `dshplay logs`")
-        self._check(self.contact.ask("rows"), impact, unwell, spec)
+        self._check(self.contact.ask("rows"), impact, spec)
 
-    def _confirm_reload(self, after: Spec, impact: Impact, unwell: set[str] | None) -> None:
+    def _confirm_reload(self, after: Spec, impact: Impact) -> None:
         self.progress("waiting for the harness to reload")
         rows = health.await_reload(self.contact, impact)
         if rows is not None:
-            self._check(rows, impact, unwell, after)
+            self._check(rows, impact, after)
         elif after:
             self._drain("it did not reload", False, required=True)
             self._stop(after)
-            self._start(after, impact, unwell)
+            self._start(after, impact)
         else:
             self.stage.warn("the harness has not reloaded its patch files; restart it")
 
@@ -224,10 +226,16 @@ class DirectSwitch(Switch):
                 if restored and restored["running"]:
                     self.contact.update_keeper()
                 if restarts and previous and not self._find_process():
-                    if previous.get("adopted") and not restored:
-                        manager_for(self.layout, previous).start()  # it has no companion to report any more
-                    else:
-                        self._start(previous, Impact({}, None), None)
+                    self._start_previous(previous, restored)
                 # The journal must be gone before the keeper will resume anything.
                 self.journal.discard()
             self._finish(restored, bool(restarts and previous) or (reloads and drained), None)
+
+    def _start_previous(self, previous: Spec, restored: Spec) -> None:
+        try:
+            if previous.get("adopted") and not restored:
+                manager_for(self.layout, previous).start()  # it has no companion to report any more
+            else:
+                self._start(previous, Impact({}, None))
+        except Problem as problem:
+            raise StillDown(f"the files are as they were, but {problem.message}", problem.fix) from None

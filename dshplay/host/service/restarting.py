@@ -45,6 +45,8 @@ def restart(layout: Layout, progress: Progress, force: bool, unless_after: str) 
 
 def recover(layout: Layout, progress: Progress) -> None:
     stage = command_stage(layout, progress)
-    Transaction(stage, lambda: None).recover()
+    transaction = Transaction(stage, lambda: None)
+    transaction.only_recovers = True
+    transaction.recover()
     for warning in stage.warnings:
         progress(warning)

@@ -19,6 +19,7 @@ from dshplay.host.service.process import Spec, keeper_supervises
 from dshplay.host.stage import Stage
 from dshplay.host.transaction import refuse_from_inside
 from dshplay.host.trial import BOOT_WAIT
+from dshplay.keeper.drain import SILENT
 
 if TYPE_CHECKING:
     from dshplay.host.journal import Journal
@@ -33,6 +34,7 @@ class Switch:
         booted = self.before.get("profile") or (self.process and profile_of(processes.launch_arguments(self.process)))
         self.layout = Layout(stage.layout.home, booted or stage.layout.profile_name)
         self.contact = Contact(self.layout, self.progress)
+        self.unwell: set[str] | None = None  # the rows that failed before the change, if the harness has said
 
     def changing(self) -> AbstractContextManager[None]:
         """Around the writing of the stage."""
@@ -83,10 +85,15 @@ class Switch:
         if self.process:
             refuse_from_inside(self.layout, self.process.pid)
 
+    def _is_alive(self) -> bool:
+        return self.process is not None and processes.is_alive(self.process.pid)
+
     def _drain(self, why: str, force: bool, required: bool) -> bool:
         self._refuse_from_inside()
         self._mark(contacted=True)
-        if not self.contact.reach_companion():
+        if not self.contact.reach_companion(self._is_alive):
+            if not self._is_alive():
+                return False  # it has crashed, perhaps for the very reason that this change removes
             if required and not force:
                 fix = "check that the profile's `hmr` row is on, or use `dshplay restart --force`, or stop it yourself"
                 raise Problem("the running harness did not load the companion, so it cannot be drained", fix)
@@ -96,6 +103,7 @@ class Switch:
         cut = self.contact.ask("drain", why=why, timeout=0 if force else None, force=force)
         for each in cut:
             self.stage.warn(f"did not wait for {each}")
+        self.unwell = None if SILENT in cut else health.unwell(self.contact.ask("rows"))
         return True
 
     def _touches_service(self) -> bool:
@@ -106,13 +114,13 @@ class Switch:
         )
         return any(write.path.is_relative_to(each) for write in self.stage.writes for each in ours)
 
-    def _check(self, rows: list[dict[str, Any]], impact: Impact, unwell: set[str] | None, spec: Spec) -> None:
+    def _check(self, rows: list[dict[str, Any]], impact: Impact, spec: Spec) -> None:
         if not health.unwell(rows):
             return
         live = Stage(self.layout, Path(spec["executable"]) if spec.get("executable") else self.stage.dsh_bin)
         live.accepted, live.secrets, live.warnings = self.stage.accepted, self.stage.secrets, self.stage.warnings
         if live.find_release():
-            health.check_rows(live, rows, impact, unwell)
+            health.check_rows(live, rows, impact, self.unwell)
 
     def _finish(self, after: Spec, resumes: bool, restarted_for: str | None) -> None:
         if resumes:
