@@ -43,6 +43,16 @@ def harness_locks(layout: Layout) -> Iterator[None]:
         yield
 
 
+def _refuse_a_copy(layout: Layout) -> None:
+    """Its records name the original's process and unit, which a change here would stop."""
+    original = disk.read_state(layout.service).get("keeper", [layout.home])[-1]
+    if os.path.exists(original) and not layout.home.samefile(original):
+        raise Problem(
+            f"this home is a copy of {original}, and still names that one's service and work",
+            f"delete {layout.state}, or move the original away if this one replaces it",
+        )
+
+
 def _status(layout: Layout) -> dict[str, Any]:
     from dshplay.host.service.status import status
 
@@ -73,6 +83,7 @@ class Transaction:
     def recover(self) -> None:
         """Wait for a run that is in the middle of a change, and undo the change if that run has died."""
         disk.mend(self.layout.state)
+        _refuse_a_copy(self.layout)
         if (self.layout.state / "pending").exists():
             self._hold()
             self.stage.sweep_scratch(self.layout.profile.resolve().parent)

@@ -1,8 +1,11 @@
-"""A harness that hangs, or that has lost something from under it, can still be put right with dshplay."""
+"""A harness that hangs, or that has lost something or has company, can still be put right with dshplay."""
 
 import os
 import shutil
 import signal
+import subprocess
+
+from support.model import say
 
 
 def test_a_hung_harness_fails_a_drain_by_name_and_yields_to_force(live):
@@ -62,3 +65,42 @@ def test_the_log_says_why_a_job_has_died(live):
     shutil.rmtree(own)
     assert "apply the playbook again" in live.run("restart", rc=1).stderr
     assert "No such file or directory" in live.run("logs").stdout
+
+
+def test_a_harness_is_taken_over_although_its_directory_has_gone(live):
+    live.file("place").mkdir()
+    live.start_by_hand(live.file("place"))
+    live.goal("goal")
+    live.file("place").rmdir()
+    live.apply(live.tasks())
+    live.goes_on("goal")
+
+
+def test_a_headless_run_in_the_same_home_is_neither_stopped_nor_waited_for(live):
+    live.apply(live.runtime())
+    argv = [live.site.dsh_bin, "--profile", "headless", live.model.script("task", say(until=live.file("go").exists))]
+    headless = subprocess.Popen(argv, env=live.site.env | live.env | {"DEEPSEEK_API_KEY": "any"}, cwd=live.cwd)
+    live.until(lambda: live.model.of(script="task"))
+    assert live.status()["state"] == "offline"
+    live.start().goal("goal")
+    live.run("restart")
+    live.kill()
+    live.goes_on("goal")
+    live.go()
+    assert headless.wait(30) == 0 and live.model.finished("task")
+
+
+def test_a_second_harness_of_the_profile_stops_a_restart_before_anything_is_stopped(live):
+    before = live.start().status()
+    argv = [live.site.dsh_bin, "web", "--no-open", "--port", "0"]
+    second = subprocess.Popen(argv, env=live.site.env, stdout=subprocess.PIPE)
+    second.stdout.readline()
+    assert f"as process {second.pid}" in live.run("restart", rc=1).stderr
+    assert second.poll() is None and live.status()["pid"] == before["pid"]
+
+
+def test_a_copy_of_a_home_never_acts_on_the_original_s_service(live):
+    before, copy = live.start().status(), live.site.user / "copy"
+    subprocess.run(["cp", "-a", live.site.home, copy], check=True)
+    assert "is a copy of" in live.site.apply(live.tasks(), "-e", f"dsh_home={copy}", rc=1).stdout
+    assert live.status()["pid"] == before["pid"]

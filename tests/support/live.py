@@ -45,11 +45,11 @@ class Live:
     def end(self, pid):
         kill(pid)
 
-    def start_by_hand(self):
+    def start_by_hand(self, cwd=None):
         self.site.apply(self.runtime())
         argv, env = [self.site.dsh_bin, "web", "--no-open", "--port", str(self.port)], self.site.env | self.env
         process = subprocess.Popen(
-            argv, env=env, cwd=self.site.user, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+            argv, env=env, cwd=cwd or self.site.user, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
         )
         self.api = Api(process.stdout.readline().split()[-1])
         return process

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 from dshplay.errors import Problem
@@ -13,7 +12,8 @@ from dshplay.host import disk, environment, processes
 from dshplay.host.arguments import BadArgument
 from dshplay.host.service import code, systemd
 from dshplay.host.service.managers import MANAGERS, automatic, manager_for
-from dshplay.host.service.process import Spec
+from dshplay.host.service.process import Spec, first_directory
+from dshplay.host.service.residents import residents
 from dshplay.host.stage import Stage
 from dshplay.keeper.client import Client
 from dshplay.secrets import mask_shapes
@@ -41,12 +41,12 @@ def _left_behind(old: list[str], new: list[str]) -> str:
 def _launch(stage: Stage, declared: dict[str, Any], old: Spec) -> Spec:
     layout, tree = stage.layout, stage.profile.tree()
     # What a hand-started harness was given, such as its API key, must go on working.
-    by_hand = None if old or stage.rehearsal else next(iter(processes.harnesses_of(layout.home)), None)
+    by_hand = None if old or stage.rehearsal else next(iter(residents(layout)), None)
     if by_hand and (owner := systemd.unit_of(by_hand.pid)):
         fix = f"adopt it with `unit: {owner[0]}`" if owner[1] else "disable that system unit first"
         raise Problem(f"{owner[0]} already runs a harness on this home", fix)
     inherited = old.get("inherited") or (environment.taken_over(by_hand.env) if by_hand else environment.inherited())
-    default_workdir = old.get("default_workdir") or (by_hand.cwd if by_hand else str(Path.home()))
+    default_workdir = first_directory(old.get("default_workdir"), by_hand.cwd if by_hand else None)
     workdir = stage.path(str(declared.get("workdir", default_workdir)))
     if stage.stat(workdir).kind != "directory" and not stage.rehearsal:
         raise BadArgument("workdir", f"{workdir} is not a directory", "create it first")
@@ -83,7 +83,7 @@ def _adopt(stage: Stage, unit: str | None) -> Spec:
     facts = {"LoadState": "loaded"} if stage.rehearsal else systemd.show(unit, "LoadState", "MainPID")
     if facts.get("LoadState") != "loaded":
         raise BadArgument("unit", f"this user has no unit {unit}", "check `systemctl --user list-unit-files`")
-    running = [] if stage.rehearsal else processes.harnesses_of(stage.layout.home)
+    running = [] if stage.rehearsal else residents(stage.layout)
     main = int(facts.get("MainPID") or 0)
     if (main or running) and not any(main in (each.pid, *processes.ancestors(each.pid)) for each in running):
         raise BadArgument("unit", f"{unit} is not what runs the harness of {stage.layout.home}", "check `dsh_home`")

@@ -13,11 +13,16 @@ from dshplay.host.service import code, health, upgrade
 from dshplay.host.service.course import Course, Releases
 from dshplay.host.service.impact import Impact, assess
 from dshplay.host.service.managers import manager_for
-from dshplay.host.service.process import Spec, keeper_supervises, terminate
+from dshplay.host.service.process import Spec, first_directory, keeper_supervises, terminate
+from dshplay.host.service.residents import residents
 from dshplay.host.service.switch import Switch
 from dshplay.host.stage import Stage
 from dshplay.host.transaction import StillDown
 from dshplay.host.trial import boot_wait, failure_summary
+
+
+def _rival(process: processes.Process) -> Problem:
+    return Problem(f"another harness runs on this home, as process {process.pid}", "stop it first")
 
 
 class DirectSwitch(Switch):
@@ -29,8 +34,8 @@ class DirectSwitch(Switch):
             return
         staged, untouched = self._view(True), self._view(False)
         course = self._course(after, assess(staged, untouched), self._releases(after, staged, untouched))
-        if course.starts and after["workdir"] and staged.stat(Path(after["workdir"])).kind != "directory":
-            raise Problem(f"the service's directory, {after['workdir']}, has gone", "create it, or set `workdir`")
+        if course.starts:
+            self._check_can_start(after)
         if course.needs_trial and staged.find_release():
             self._refuse_from_inside()
             health.pass_trial(staged, untouched, upgrade.newest_session(self.layout) if course.upgrades else None)
@@ -49,6 +54,14 @@ class DirectSwitch(Switch):
         should_run = self._should_run(after)
         stop_for = self._reason(impact, after) if should_run else None if should_run is None else "a stop"
         return Course(impact, bool(self.process), should_run, stop_for, releases)
+
+    def _check_can_start(self, spec: Spec) -> None:
+        """What the trial copy, with a home and a directory of its own, would not notice."""
+        if spec["workdir"] and self.stage.stat(Path(spec["workdir"])).kind != "directory":
+            raise Problem(f"the service's directory, {spec['workdir']}, has gone", "create it, or apply the playbook")
+        for other in residents(self.layout):
+            if self.process and other.pid != self.process.pid:
+                raise _rival(other)
 
     def _follow_process(self, course: Course, after: Spec) -> Course:
         """The harness may have ended, or been started again, since the course was set."""
@@ -140,7 +153,7 @@ class DirectSwitch(Switch):
             "argv": argv,
             "inherited": self.process.env,
             "env": {},
-            "workdir": self.process.cwd,
+            "workdir": first_directory(self.process.cwd),
         }
 
     def _stop(self, spec: Spec) -> None:
@@ -148,8 +161,8 @@ class DirectSwitch(Switch):
         self._mark(stopped=True)
         if spec:
             manager_for(self.layout, spec).stop()
-        if self.process and (left := self._find_process()):
-            terminate(self.layout, left.pid)
+        if self.process and self._is_alive():
+            terminate(self.layout, self.process.pid)
         self.contact.withdraw_companion()
 
     def _refresh(self, after: Spec, stopped: bool) -> None:
@@ -167,10 +180,10 @@ class DirectSwitch(Switch):
 
     def _start(self, spec: Spec, impact: Impact) -> None:
         manager, deadline = manager_for(self.layout, spec), time.monotonic() + boot_wait(spec)
-        for other in processes.harnesses_of(self.layout.home):
+        for other in residents(self.layout):
             # Turning linger on starts the user's manager, which starts the new unit by itself.
             if keeper_supervises(spec) or manager.pid() not in (other.pid, *processes.ancestors(other.pid)):
-                raise Problem(f"another harness runs on this home, as process {other.pid}", "stop it first")
+                raise _rival(other)
         self.progress("starting the harness")
         logged = self.layout.log.stat().st_size if self.layout.log.exists() else 0
         manager.start()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, NamedTuple
 
 from dshplay.errors import Problem
@@ -84,9 +83,3 @@ def assess(staged: Stage, untouched: Stage) -> Impact:
     if unsafe or scripts:
         restart = restart or (f"the row '{unsafe[0]}' {_DISTURBS}" if unsafe else "a plugin's script changes")
     return Impact(rows, restart, bool(code or scripts))
-
-
-def profile_of(arguments: list[str]) -> str:
-    """The profile that a harness was started with."""
-    found = re.search(r"--profile[=\0]([^\0]+)", "\0".join(arguments))
-    return found[1] if found else arguments[0] if not arguments[0].startswith("-") else "web"

@@ -25,6 +25,11 @@ def keeper_supervises(spec: Spec) -> bool:
     return spec.get("manager") in ("process", "launchd", "schtasks")
 
 
+def first_directory(*candidates: str | None) -> str:
+    """A process outlives the directory that it was started in."""
+    return next((each for each in candidates if each and os.path.isdir(each)), str(Path.home()))
+
+
 def environment_of(layout: Layout, spec: Spec) -> dict[str, str]:
     return {**spec["inherited"], **spec["env"], "DSH_HOME": str(layout.home)}
 

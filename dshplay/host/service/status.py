@@ -9,6 +9,7 @@ from typing import Any
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.host import disk, processes
+from dshplay.host.service.residents import residents
 from dshplay.keeper.client import Client
 
 
@@ -31,7 +32,7 @@ def status(layout: Layout) -> dict[str, Any]:
     }
     known |= {"manager": spec.get("manager"), "executable": spec.get("executable"), "home": str(layout.home)}
     known |= _ask(layout, "status") or {}
-    if known["pid"] is None and (running := processes.harnesses_of(layout.home)):
+    if known["pid"] is None and (running := residents(layout)):
         # A missing companion is not a dead harness; but one of ours that has not yet printed its address is booting.
         booting = known["state"] == "restarting" or (
             spec and not spec["adopted"] and processes.age(running[0].pid) < 90 and known["keeper"]

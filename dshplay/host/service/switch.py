@@ -13,9 +13,10 @@ from dshplay.host import disk, processes
 from dshplay.host.locks import Lock
 from dshplay.host.service import health
 from dshplay.host.service.contact import Contact
-from dshplay.host.service.impact import Impact, expected, profile_of
+from dshplay.host.service.impact import Impact, expected
 from dshplay.host.service.managers import manager_for
 from dshplay.host.service.process import Spec, keeper_supervises
+from dshplay.host.service.residents import profile_of, residents
 from dshplay.host.stage import Stage
 from dshplay.host.transaction import refuse_from_inside
 from dshplay.host.trial import BOOT_WAIT
@@ -31,7 +32,7 @@ class Switch:
         self.stage, self.journal, self.progress = stage, journal, stage.progress
         self.before = disk.read_state(stage.layout.service)
         self.process = self._find_process()
-        booted = self.before.get("profile") or (self.process and profile_of(processes.launch_arguments(self.process)))
+        booted = self.before.get("profile") or (self.process and profile_of(self.process))
         self.layout = Layout(stage.layout.home, booted or stage.layout.profile_name)
         self.contact = Contact(self.layout, self.progress)
         self.unwell: set[str] | None = None  # the rows that failed before the change, if the harness has said
@@ -45,9 +46,10 @@ class Switch:
         raise NotImplementedError
 
     def _find_process(self) -> processes.Process | None:
-        found = processes.harnesses_of(self.stage.layout.home)
+        found = residents(self.stage.layout)
         if len(found) > 1 and self.before:
-            found = [each for each in found if profile_of(processes.launch_arguments(each)) == self.before["profile"]]
+            ours = manager_for(self.stage.layout, self.before).pid()
+            found.sort(key=lambda each: ours not in (each.pid, *processes.ancestors(each.pid)))
         return found[0] if found else None
 
     def _view(self, staged: bool) -> Stage:
