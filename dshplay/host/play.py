@@ -96,7 +96,7 @@ class Play:
                 raise
         finally:
             self.transaction.close()
-        layout, number = self.stage.layout, self.transaction.archived
+        layout, number = self.transaction.layout, self.transaction.archived
         lacks = (
             self._lacks
             and outcome["failed"]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.host import disk, processes
+from dshplay.host import disk, ownership, processes, store
 from dshplay.host.stage import Stage
 
 if TYPE_CHECKING:
@@ -43,16 +43,6 @@ def harness_locks(layout: Layout) -> Iterator[None]:
         yield
 
 
-def _refuse_a_copy(layout: Layout) -> None:
-    """Its records name the original's process and unit, which a change here would stop."""
-    original = disk.read_state(layout.service).get("keeper", [layout.home])[-1]
-    if os.path.exists(original) and not layout.home.samefile(original):
-        raise Problem(
-            f"this home is a copy of {original}, and still names that one's service and work",
-            f"delete {layout.state}, or move the original away if this one replaces it",
-        )
-
-
 def _status(layout: Layout) -> dict[str, Any]:
     from dshplay.host.service.status import status
 
@@ -64,7 +54,9 @@ class Transaction:
 
     def __init__(self, stage: Stage, replay: Callable[[], object], **about: Any) -> None:
         self.stage = stage
-        self.layout = stage.layout
+        # A play as root may name a user's home and change other things. Its records must not go there.
+        self._is_guest = bool(ownership.other_owner(stage.layout))
+        self.layout = Layout(store.root() / "guest") if self._is_guest else stage.layout
         self._replay = replay
         self._about = about
         self._journal: Journal | None = None
@@ -83,7 +75,7 @@ class Transaction:
     def recover(self) -> None:
         """Wait for a run that is in the middle of a change, and undo the change if that run has died."""
         disk.mend(self.layout.state)
-        _refuse_a_copy(self.layout)
+        ownership.refuse_a_copy(self.layout)
         if (self.layout.state / "pending").exists():
             self._hold()
             self.stage.sweep_scratch(self.layout.profile.resolve().parent)
@@ -129,6 +121,10 @@ class Transaction:
             self.stage.requests = requests
             self._settle()
 
+    def _writes_in_home(self) -> bool:
+        home = self.stage.resolve(self.stage.layout.home)
+        return any(write.path.is_relative_to(home) for write in self.stage.pending())
+
     def _settle(self) -> None:
         from dshplay.host.guard import settle
 
@@ -138,6 +134,8 @@ class Transaction:
         stage = self.stage
         if not stage.writes and not stage.requests:
             return
+        if self._is_guest and (stage.requests or self._writes_in_home()):
+            ownership.refuse_another_user_s(stage.layout)
         self._settle()
         if stage.check or not (stage.pending() or stage.requests):
             return
@@ -162,10 +160,11 @@ class Transaction:
         from dshplay.host.service.desktop import DesktopSwitch
         from dshplay.host.service.direct import DirectSwitch
 
-        service = disk.read_state(self.layout.service) or self.stage.read_state(self.layout.service)
+        stage = Stage(self.layout, check=False) if self._is_guest else self.stage
+        service = disk.read_state(self.layout.service) or stage.read_state(self.layout.service)
         is_desktop = service["manager"] == "desktop" if service else self.layout.is_desktop
         return (DesktopSwitch if is_desktop or journal.record.get("desktop") else DirectSwitch)(
-            self.stage, journal, self._switching
+            stage, journal, self._switching
         )
 
     def _undo(self, journal: Journal) -> None:

@@ -52,6 +52,7 @@ class Keeper:
         self.boot_id: str | None = None
         self.ready = False
         self.sessions: list[Report] = []
+        self.jobs: set[asyncio.Task[Any]] = set()
         self.stopping = False
         self.resumer = Resumer(self)
         self.gate = Gatekeeper(self)
@@ -152,6 +153,10 @@ class Keeper:
     def is_switching(self) -> bool:
         """A run is between stopping the harness and having checked the new one, or has died on the way."""
         return locks.is_held(self.layout.state / "switching") or self.recovery.is_needed
+
+    def is_changing(self) -> bool:
+        state = self.layout.state
+        return bool(self.jobs) or (state / "pending").exists() or locks.is_held(state / "lock")
 
     def may_resume(self) -> bool:
         return self.is_online and not (self.gate.holders or self.is_switching())

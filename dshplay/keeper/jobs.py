@@ -24,6 +24,8 @@ class Job:
         self.listeners: list[Callable[[str], None]] = []
         command = command or [sys.executable, "-I", "-S", keeper.code, str(keeper.layout.home)]
         self._task = keeper.spawn(self._run(keeper, command, arguments))
+        keeper.jobs.add(self._task)
+        self._task.add_done_callback(keeper.jobs.discard)
 
     @property
     def is_running(self) -> bool:

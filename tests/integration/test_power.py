@@ -28,6 +28,18 @@ def stays_waiting(live, seconds=1.5):
     assert (state(live), fired(live)) == ("waiting", []), live.log()
 
 
+def test_it_waits_for_a_play_that_an_agent_has_handed_over(live):
+    live.start(policy(live, grace="0.5s"))
+    live.site.playbook(
+        "- dsh_row: {id: session-log-deepseek, config: {enabled: false}}\n- command: sh -c 'sleep 2; date +%s.%N > ended'",
+        harness=False,
+    )
+    arm(live)
+    live.session("admin", bash(f"DSHPLAY_STORE={os.environ['DSHPLAY_STORE']} {DSHPLAY} apply play.yml"))
+    ((_, moment),) = live.until(lambda: fired(live))
+    assert live.file("ended").exists() and moment > float(live.file("ended").read_text())
+
+
 def test_it_waits_for_every_kind_of_work_and_then_fires_once_on_time(live):
     live.start(policy(live, grace="0.5s"), rules="{auto_continue: {cooldown: 1.2s}}")
     arm(live)

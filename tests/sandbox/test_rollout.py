@@ -62,3 +62,9 @@ def test_another_user_with_no_network_gets_everything_from_the_controller(site, 
     assert root.check_output("systemctl --user --machine=bot@.host is-active dshplay-harness") == "active"
     assert root.file("/home/bot/.dsh/profiles/web/node_modules/demo/node_modules/helper/index.js").user == "bot"
     assert root.run("grep -r t0ken /home/bot/.dsh").rc == 1
+
+    as_root = "vars: {ansible_user: root, dsh_home: /home/bot/.dsh}"
+    assert "belongs to bot" in str(host.apply("- dsh_env: {name: TEAM, value: blue}", play=as_root, rc=1))
+    assert host.apply("- copy: {content: '{{ dsh_home }}', dest: /etc/note}", play=as_root)["changed"] == 1
+    assert root.file("/etc/note").content_string == "/home/bot/.dsh" and not root.file("/root/.dsh").exists
+    assert root.check_output("find /home/bot/.dsh ! -user bot") == ""

@@ -8,7 +8,7 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.host import disk
+from dshplay.host import disk, ownership
 from dshplay.host.locks import harness_lock
 from dshplay.host.service import code, systemd
 from dshplay.host.service.definition import set_companion_row
@@ -35,6 +35,7 @@ class Contact:
         client = Client.connect(self.layout, self.progress)
         attempts, started, deadline = 0, 0.0, time.monotonic() + _KEEPER_WAIT
         while client is None:
+            ownership.refuse_another_user_s(self.layout)
             if time.monotonic() > deadline:
                 raise Problem("the keeper does not start", f"see {self.layout.state / 'keeper.log'}")
             if time.monotonic() > started + 2:

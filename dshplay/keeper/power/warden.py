@@ -160,7 +160,7 @@ class Warden:
         is_closed = keeper.spec.get("manager") == "desktop" and not keeper.companion
         if keeper.spec.get("running") and not keeper.is_online and not is_closed:
             unfinished.append("the harness, which cannot be seen")
-        elif keeper.restarts.under_way or (keeper.layout.state / "pending").exists():
+        elif keeper.is_changing():
             unfinished.append("a change to the harness")
         return {"unfinished": unfinished, "working": working, "activity": self.activity}
 
