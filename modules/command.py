@@ -69,6 +69,10 @@ class Command(Action):
     def run(self, host: Stage) -> Result:
         argv = self._words() if self.argv else [os.path.expanduser(word) for word in self._words()]
         host.refuse_secrets(argv, "`env` or `stdin`")
+        if Path(argv[0]).stem == "dshplay" and argv[1:2] == ["restart"] and host.exists(host.layout.state / "pending"):
+            elsewhere = any(re.match(r"--home|--inventory|-i", word) for word in argv) or "DSH_HOME" in self.env
+            if not elsewhere:
+                raise Problem("this restart would wait for the play that waits for it", "use the module dsh_restart")
         env, cwd = {"DSH_HOME": str(host.layout.home), **self.env}, host.path(self.chdir or ".")
         if self.responses:
             return self._converse(argv, env, cwd)

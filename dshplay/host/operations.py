@@ -94,8 +94,12 @@ def rollback(layout: Layout, progress: Progress, to: int | None) -> Result:
     from dshplay.host.service.restarting import command_stage
     from dshplay.host.transaction import InsideHarness, Transaction
 
+    def stage_again() -> None:
+        if stage_rollback(stage, min(undone) - 1) != undone:
+            raise Problem("another run has changed this home meanwhile", "see `dshplay history`, then run this again")
+
     stage = command_stage(layout, progress)
-    transaction = Transaction(stage, lambda: stage_rollback(stage, min(undone) - 1), play="rollback")
+    transaction = Transaction(stage, stage_again, play="rollback")
     with stage.cleanup:
         try:
             transaction.recover()

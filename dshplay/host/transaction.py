@@ -105,6 +105,7 @@ class Transaction:
                 raise
             # This run may be the very repair.
             self.stage.warn(problem.message)
+            self.stage.requests["left_down"] = True
             journal.discard()
             self._switching.release()
 

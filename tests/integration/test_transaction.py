@@ -9,6 +9,9 @@ import pytest
 from support import eventually, free_port, lacking
 from support.live import CONTINUE, Mix
 from support.model import say
+from support.site import DSHPLAY
+
+from dshplay.host.locks import Lock
 
 BUNDLE = "- dsh_bundle: {name: demo, source: demo}\n"
 # The trial copy is the only home that is not called .dsh.
@@ -116,6 +119,24 @@ def test_a_rollback_refuses_to_undo_someone_else_s_edit(site):
     site.with_patch("- {id: timer, config: {a: 3}}\n")
     assert str(site.patch) in site.run("rollback", rc=1).stderr
     assert "a: 3" in site.patch.read_text()
+
+
+def test_a_rollback_never_takes_along_a_change_that_lands_meanwhile(site):
+    site.apply("- dsh_env: {name: LEVEL, value: 1}")
+    site.apply("- dsh_env: {name: LEVEL, value: 2}")
+    lock = Lock(site.home / ".dshplay/lock")
+    lock.acquire(1, print)
+    rollback = site.start("rollback")
+    assert "waiting for another" in rollback.stderr.readline()
+    rollback.send_signal(signal.SIGSTOP)
+    lock.release()
+    site.apply("- dsh_env: {name: LEVEL, value: 3}")
+    rollback.send_signal(signal.SIGCONT)
+    assert "meanwhile" in rollback.communicate()[1] and "3" in (site.home / ".env").read_text()
+
+
+def test_a_command_cannot_restart_the_harness_in_the_middle_of_a_change(site):
+    assert "dsh_restart" in site.refused(f"- dsh_env: {{name: LEVEL, value: 1}}\n- command: {DSHPLAY} restart")
 
 
 def test_history_is_private_and_bounded(site):

@@ -82,3 +82,14 @@ def test_a_user_s_own_unit_is_adopted(host):
     host.apply("- dsh_service: {state: absent}")
     assert show(host, "mine", "MainPID") == pid and ops.file(f"{UNITS}/mine.service").content_string == unit
     assert "dshplay" not in ops.file("/home/ops/.dsh/cordis.patch.yml").content_string
+
+
+def test_the_play_that_repairs_a_failed_rollback_also_starts_the_unit(host):
+    code = """import fs from "node:fs";
+    export function apply() { if (process.env.DSH_HOME.endsWith(".dsh") && fs.existsSync("/home/ops/broken")) process.exit(1) }"""
+    host.site.write("fragile.mjs", code)
+    host.start("- dsh_row: {id: fragile, plugin: fragile.mjs}").goal("goal")
+    host.guest.ops.check_output("touch broken")
+    assert "the files are as they were" in host.run("restart", rc=1).stderr
+    host.apply("- dsh_row: {id: fragile, state: absent}")
+    host.goes_on("goal")

@@ -129,7 +129,8 @@ class DirectSwitch(Switch):
         if "running" in self.stage.requests or after["running"] != self.before.get("running"):
             return bool(self.stage.requests.get("running", after["running"]))
         # One that a person has stopped through systemd stays stopped.
-        return bool(self.process or (after["running"] and keeper_supervises(after)))
+        is_due = keeper_supervises(after) or "left_down" in self.stage.requests
+        return bool(self.process or (after["running"] and is_due))
 
     def _reason(self, impact: Impact, after: Spec) -> str | None:
         taking_over = (impact or "running" in self.stage.requests) and not self._is_ours(after)
