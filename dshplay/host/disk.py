@@ -122,7 +122,7 @@ def _is_json(content: bytes) -> bool:
     return True
 
 
-def intact(path: Path, read: Callable[[Path], bytes | None] = read_optional) -> bytes | None:
+def _intact(path: Path, read: Callable[[Path], bytes | None] = read_optional) -> bytes | None:
     """A JSON file's content, or its spare's if only that is whole. A file that is missing stays so."""
     content = read(path)
     if content is None or _is_json(content):
@@ -133,12 +133,19 @@ def intact(path: Path, read: Callable[[Path], bytes | None] = read_optional) -> 
 def mend(directory: Path) -> None:
     """For the files that other programs read."""
     for path in (each.with_suffix("") for each in directory.glob("*.json.spare")):
-        if (content := intact(path)) and content != read_optional(path):
+        if (content := _intact(path)) and content != read_optional(path):
             write_atomic(path, content)
 
 
-def read_state(path: Path) -> dict[str, Any]:
-    return decode_state(path, intact(path))
+def read_state(
+    path: Path,
+    read: Callable[[Path], bytes | None] = read_optional,
+    decode: Callable[[Path, bytes | None], dict[str, Any]] = decode_state,
+) -> dict[str, Any]:
+    try:
+        return decode(path, read(path))
+    except Problem:
+        return decode(path, _intact(path, read))
 
 
 def write_state(path: Path, state: dict[str, Any], spared: bool = False) -> None:

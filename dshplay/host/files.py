@@ -206,11 +206,12 @@ class Files:
 
     def read_state(self, path: Path) -> dict[str, Any]:
         """One of dshplay's own files. Do not change the result."""
+
+        def decode(path: Path, content: bytes | None) -> dict[str, Any]:
+            return self._decoded(path, content, partial(disk.decode_state, path)) or {}
+
         draft = self.drafted(path)
-        decode = partial(disk.decode_state, path)
-        state: dict[str, Any] = (
-            draft.value if draft else self._decoded(path, disk.intact(path, self.read), decode) or {}
-        )
+        state: dict[str, Any] = draft.value if draft else disk.read_state(path, self.read, decode)
         return state
 
     def write_state(self, path: Path, state: dict[str, Any]) -> bool:

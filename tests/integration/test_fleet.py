@@ -110,6 +110,12 @@ def test_a_host_that_crashes_during_the_soak_is_rolled_back(fleet):
     assert "has gone" in fleet.run("logs", "-l", "one").stdout and "online" in fleet.run("restart", "-l", "one").stdout
 
 
+def test_a_closed_desktop_application_does_not_fail_the_soak(site):
+    site.apply("- dsh_runtime: {version: 0.2.1rc2}")
+    site.apply("- dsh_service: {manager: desktop}")
+    assert site.apply("- dsh_env: {name: LEVEL, value: 1}", play="soak: 1s").host["outcome"] == "changed"
+
+
 def test_each_host_s_trouble_is_its_own(fleet):
     site = fleet.site
     noisy = site.write(
