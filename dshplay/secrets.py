@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from functools import lru_cache
 from typing import Any
 
 MASK = "********"
@@ -18,20 +19,21 @@ _SECRET_WORD = (
 _SECRET_NAME = rf"(?i)(?:{_SECRET_WORD})$"
 _KEY_SHAPE = r"\b(?:sk-[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|npm_\w{30,}|xox[abp]-[\w-]{10,}|AKIA[A-Z\d]{16})"
 _URL_PASSWORD = r"(://[^/\s:@]*:)[^/\s@]+(?=@)"
+_REFERENCE = r"[A-Z]+(?:_[A-Z\d]+)+|.*(?:\$\{.*\}|\{\{.*\}\}|<.*>).*"
 _LITERAL = r"""(?!["']?(?:\{\{|!!js|\*{8}))(?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s{\[|>][^\n,}]*)"""
 _ASSIGNMENT = r"""(?i)((?:%s)["']?[ \t]*(?::[ \t]+|:(?=")|=[ \t]*))(%s)"""
 
 
-def is_secret_name(name: object) -> bool:
+@lru_cache(1024)
+def is_secret_name(name: Hashable) -> bool:
     return re.search(_SECRET_NAME, str(name)) is not None
 
 
-def is_literal_secret(name: object, text: str) -> bool:
+def is_literal_secret(name: Hashable, text: str) -> bool:
     """By its shape, or by its name unless it is only the name of a variable or a placeholder."""
     if len(text) < 6:
         return False
-    is_reference = re.fullmatch(r"[A-Z]+(?:_[A-Z\d]+)+|.*(?:\$\{.*\}|\{\{.*\}\}|<.*>).*", text)
-    return has_key_shape(text) or (is_secret_name(name) and not is_reference)
+    return has_key_shape(text) or (is_secret_name(name) and not re.fullmatch(_REFERENCE, text))
 
 
 def has_key_shape(text: str) -> bool:

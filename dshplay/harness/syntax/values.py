@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
 JS_KEY = "__jsExpr"
@@ -40,6 +41,7 @@ _NUMBER = re.compile(
 )
 
 
+@lru_cache(1024)
 def type_plain(text: str) -> Any:
     """Type an unquoted scalar as js-yaml's JSON schema does, where every number is a double."""
     if text in _WORDS:
