@@ -4,7 +4,10 @@ import os
 import statistics
 import subprocess
 import time
+from collections.abc import Iterator
+from contextlib import closing
 from datetime import datetime
+from itertools import count, islice
 from pathlib import Path
 
 from support import CURRENT
@@ -15,7 +18,7 @@ from timing import row
 
 from dshplay.host import runtime, store
 
-RUNS = 5
+RUNS = 9
 IDLE_SECONDS = 60
 
 
@@ -27,10 +30,10 @@ def new_live(work: Path, name: str) -> Live:
     return live
 
 
-def _floor(live: Live) -> float:
-    process, times = live.start_by_hand(), []
+def _floor(live: Live) -> Iterator[float]:
+    process = live.start_by_hand()
     live.session("one")
-    for number in range(RUNS):
+    for number in count():
         live.until(lambda: not live.api.sessions()["one"]["running"])
         started = time.time()
         process.terminate()
@@ -41,16 +44,15 @@ def _floor(live: Live) -> float:
         )
         live.api = Api(process.stdout.readline().split()[-1])
         live.prompt("one", f"wake{number}")
-        times.append(live.until(lambda number=number: live.model.of(script=f"wake{number}"))[0].time - started)
-    return statistics.median(times)
+        yield live.until(lambda number=number: live.model.of(script=f"wake{number}"))[0].time - started
 
 
-def _restart(live: Live, sessions: int) -> float:
+def _restart(live: Live, sessions: int) -> Iterator[float]:
     live.start()
-    names, times = [f"goal{number}" for number in range(sessions)], []
+    names = [f"goal{number}" for number in range(sessions)]
     for name in names:
         live.goal(name, {"seconds": 3})
-    for _ in range(RUNS):
+    while True:
         live.site.run("restart")
         stamp = [
             line
@@ -62,8 +64,7 @@ def _restart(live: Live, sessions: int) -> float:
         def first_request(name: str, drained: float = drained) -> float:
             return live.until(lambda: [each.time for each in live.model.of(name) if each.time > drained])[0]
 
-        times.append(max(map(first_request, names)) - drained)
-    return statistics.median(times)
+        yield max(map(first_request, names)) - drained
 
 
 def _idle_keeper(live: Live) -> None:
@@ -79,15 +80,12 @@ def _idle_keeper(live: Live) -> None:
 
 
 def run(work: Path) -> None:
-    cases = {
-        "floor": lambda live: row("stop, boot and wake 1 session", "bare harness", _floor(live), ""),
-        "few": lambda live: row("drained to running again, 5 sessions", "dshplay", _restart(live, 5), ""),
-        "many": lambda live: row("drained to running again, 50 sessions", "dshplay", _restart(live, 50), ""),
-        "idle": _idle_keeper,
-    }
-    for name, measure in cases.items():
-        live = new_live(work, name)
-        try:
-            measure(live)
-        finally:
-            live.close()
+    with closing(new_live(work, "floor")) as bare, closing(new_live(work, "few")) as few:
+        # In turns, so that a slow minute of the machine falls on both.
+        floors, ours = zip(*islice(zip(_floor(bare), _restart(few, 5), strict=True), RUNS), strict=True)
+    row("stop, boot and wake 1 session", "bare harness", statistics.median(floors), "")
+    row("drained to running again, 5 sessions", "dshplay", statistics.median(ours), "")
+    with closing(new_live(work, "many")) as many:
+        row("drained to running again, 50 sessions", "dshplay", statistics.median(islice(_restart(many, 50), 3)), "")
+    with closing(new_live(work, "idle")) as idle:
+        _idle_keeper(idle)

@@ -1,7 +1,6 @@
 """What the benchmarks share."""
 
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -21,10 +20,6 @@ def seconds(argv: list[str | Path], rc: int = 0, **env: str) -> float:
     if finished.returncode != rc:
         sys.exit(f"{argv} exited with {finished.returncode}\n{finished.stdout[-3000:]}{finished.stderr[-3000:]}")
     return elapsed
-
-
-def median(argv: list[str | Path], runs: int, rc: int = 0, **env: str) -> float:
-    return statistics.median(seconds(argv, rc, **env) for _ in range(runs))
 
 
 def peers() -> Path:

@@ -1,9 +1,10 @@
 """`dshplay validate` beside the harness's own `--dump-config`, on patch files of 4 to 40 rows."""
 
+import statistics
 from pathlib import Path
 from random import Random
 
-from timing import BIN, median, row
+from timing import BIN, row, seconds
 
 from dshplay.harness.syntax.writer import dump
 from dshplay.host import runtime
@@ -29,8 +30,9 @@ def run(work: Path) -> None:
     for file in files:
         file.write_text(_patch_file(random))
     dump_config = [runtime.harness("0.2.1rc2", print), "web", "--patch", files[0], "--dump-config"]
-    peer = median(dump_config, 11, DSH_HOME=str(work / "home"))
+    commands = [dump_config, [BIN / "dshplay", "validate", files[0]], [BIN / "dshplay", "validate", *files]]
+    turns = [[seconds(argv, DSH_HOME=str(work / "home")) for argv in commands] for _ in range(11)]
+    peer, one, every = map(statistics.median, zip(*turns, strict=True))
     row("validate, 1 file", "dsh --dump-config", peer, "")
-    for count in (1, FILES):
-        ours = median([BIN / "dshplay", "validate", *files[:count]], 11 if count == 1 else 3)
-        row(f"validate, {count:,} file{'s' * (count > 1)}", "dshplay", ours, f"{peer * count / ours:.1f}x")
+    row("validate, 1 file", "dshplay", one, f"{peer / one:.1f}x")
+    row(f"validate, {FILES:,} files", "dshplay", every, f"{peer * FILES / every:.1f}x")
