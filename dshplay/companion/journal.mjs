@@ -3,9 +3,9 @@
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
+import { SPARE, readStored } from "./stored.mjs";
 
 const FORMAT = 1;
-const SPARE = ".spare"; // a second copy, for when the first is damaged
 
 // Windows refuses to replace or remove a file while the keeper or a scanner has it open.
 function patiently(operation, ...args) {
@@ -23,16 +23,6 @@ function remove(file) {
   for (const each of [file, file + SPARE]) patiently(fs.rmSync, each, { force: true });
 }
 
-function sessionOf(file) {
-  for (const each of [file, file + SPARE]) {
-    try {
-      return JSON.parse(fs.readFileSync(each, "utf8")).session;
-    } catch {
-      // The keeper reports a damaged record.
-    }
-  }
-}
-
 export class Journal {
   #entries = new Map();
   #interrupted = []; // the records that were found at the start, or cut since
@@ -43,7 +33,7 @@ export class Journal {
     this.#makeDirectories();
     for (const dir of [this.live, this.handoffs]) {
       const names = fs.readdirSync(dir).filter((name) => name.endsWith(".json"));
-      for (const name of names) this.#interrupted.push({ name, session: sessionOf(path.join(dir, name)) });
+      for (const name of names) this.#interrupted.push({ name, session: readStored(path.join(dir, name))?.session });
     }
   }
 

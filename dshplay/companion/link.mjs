@@ -1,9 +1,9 @@
 // The line to the keeper: one JSON object per line, calls in both directions.
 import { spawn } from "node:child_process";
-import fs from "node:fs";
 import path from "node:path";
 import readline from "node:readline";
 import { connect } from "./address.mjs";
+import { readStored } from "./stored.mjs";
 
 const REVIVE_AFTER_MS = 3000;
 const ABANDONED_AFTER_MS = 6000;
@@ -60,11 +60,11 @@ export class Link {
   #revive() {
     this.#lonelySince = performance.now();
     try {
-      const { revive } = JSON.parse(fs.readFileSync(path.join(this.stateDir, "service.json"), "utf8"));
+      const { revive } = readStored(path.join(this.stateDir, "service.json")) ?? {};
       if (!revive) return;
       spawn(revive[0], revive.slice(1), { detached: true, windowsHide: true, stdio: "ignore", cwd: "/" }).on("error", () => {}).unref();
     } catch {
-      // There is no service.
+      // Nothing here may take the harness down.
     }
   }
 

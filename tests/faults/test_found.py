@@ -66,6 +66,13 @@ def test_work_comes_back_with_every_state_file_cut_short(live):
     assert live.apply(live.tasks(rules="{retries: 6}"))["changed"] == 0
 
 
+def test_the_keeper_is_revived_although_the_service_s_file_is_cut_short(live):
+    before = live.start().status()
+    truncate("service.json", under=live.layout.state)
+    kill(before["keeper"]["pid"])
+    live.until(lambda: (now := live.status())["boot_id"] and now["keeper"]["pid"] != before["keeper"]["pid"], 20)
+
+
 def test_a_state_file_that_is_damaged_in_the_middle_is_read_from_its_spare(tmp_path):
     path = tmp_path / "service.json"
     disk.write_state(path, {"port": 3080}, spared=True)
