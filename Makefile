@@ -39,7 +39,7 @@ lint: .venv/developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy --platform win32 --follow-imports silent dshplay/host/system/windows_*.py dshplay/keeper/power/backends/windows.py
+	$(BIN)/mypy --platform win32 --follow-imports silent dshplay/system/native/windows_*.py dshplay/keeper/power/backends/windows.py
 
 docs: .venv/developing
 	$(CONTAINED) $(BIN)/python tools/generate.py

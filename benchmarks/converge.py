@@ -10,8 +10,8 @@ from typing import Any
 import yaml
 from timing import BIN, HERE, peers, row, seconds
 
-from dshplay.host import runtime
-from dshplay.host.release import Release
+from dshplay.store import runtime
+from dshplay.store.release import Release
 
 WORKLOAD = HERE / "workload"
 Command = tuple[list[Any], dict[str, str]]

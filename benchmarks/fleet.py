@@ -13,7 +13,7 @@ from converge import Hosts, compare
 from support.sshd import Sshd
 from timing import ENV, row
 
-from dshplay.host import store
+from dshplay import store
 
 CASES = ((1, 0.05), (20, 0.05), (20, None))
 

@@ -16,7 +16,8 @@ from support.live import Live
 from support.site import Site
 from timing import row
 
-from dshplay.host import runtime, store
+from dshplay import store
+from dshplay.store import runtime
 
 RUNS = 9
 IDLE_SECONDS = 60

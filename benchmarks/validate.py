@@ -7,7 +7,7 @@ from random import Random
 from timing import BIN, row, seconds
 
 from dshplay.harness.syntax.writer import dump
-from dshplay.host import runtime
+from dshplay.store import runtime
 
 FILES = 1000
 

@@ -7,27 +7,29 @@ from dshplay.errors import Problem, did_you_mean
 from dshplay.harness import dotenv, packages
 from dshplay.harness.syntax.merge import ABSENT
 from dshplay.harness.syntax.values import Js
-from dshplay.host import programs, runtime, sources
-from dshplay.host.arguments import Arguments, BadArgument, Duration, Secret, arg, given
-from dshplay.host.expressions import Condition, Expression
-from dshplay.host.installer import Requirement
-from dshplay.host.modes import Mode
-from dshplay.host.module import Action, Module, Result, Upload
-from dshplay.host.placing import Attributes, Placing
-from dshplay.host.plan import Controller
-from dshplay.host.row_edits import Wish
-from dshplay.host.stage import Stage
+from dshplay.language.arguments import Arguments, BadArgument, Duration, Secret, arg, given
+from dshplay.language.expressions import Condition, Expression
+from dshplay.language.modes import Mode
+from dshplay.language.plan import Controller
+from dshplay.profile import sources
+from dshplay.profile.installer import Requirement
+from dshplay.profile.row_edits import RowSpec
+from dshplay.profile.stage import Stage
+from dshplay.run.file_arguments import Attributes, Placing
+from dshplay.run.module import Action, Module, Result, Upload
+from dshplay.store import runtime
+from dshplay.system import programs
 
 if TYPE_CHECKING:
-    from dshplay.host import operations
-    from dshplay.keeper.power.policy import PowerAction, PowerPolicy, check_grace
-    from dshplay.keeper.rules import ResumeRules
+    from dshplay.protocol.power_policy import PowerAction, PowerPolicy, check_grace
+    from dshplay.protocol.resume_rules import ResumeRules
+    from dshplay.run import operations
 
 # Only a play with a service pays for importing these.
 _LATER = {
-    "operations": "dshplay.host.operations",
-    "ResumeRules": "dshplay.keeper.rules",
-    **dict.fromkeys(("PowerAction", "PowerPolicy", "check_grace"), "dshplay.keeper.power.policy"),
+    "operations": "dshplay.run.operations",
+    "ResumeRules": "dshplay.protocol.resume_rules",
+    **dict.fromkeys(("PowerAction", "PowerPolicy", "check_grace"), "dshplay.protocol.power_policy"),
 }
 
 
@@ -58,10 +60,10 @@ __all__ = [
     "Requirement",
     "Result",
     "ResumeRules",
+    "RowSpec",
     "Secret",
     "Stage",
     "Upload",
-    "Wish",
     "arg",
     "check_grace",
     "did_you_mean",

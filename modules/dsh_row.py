@@ -1,7 +1,7 @@
 import re
 from typing import Any, Literal
 
-from dshplay.api import ABSENT, BadArgument, Controller, Js, Module, Stage, Upload, Wish, arg
+from dshplay.api import ABSENT, BadArgument, Controller, Js, Module, RowSpec, Stage, Upload, arg
 
 
 def _fetch(plugin: str, controller: Controller) -> str | Upload:
@@ -70,7 +70,7 @@ class DshRow(Module):
         if self.state == "present":
             host.profile.ensure()
         unset = tuple(tuple(path.split(".") if isinstance(path, str) else path) for path in self.unset)
-        wish = Wish(
+        wish = RowSpec(
             self.id, self._values(), self.merge, unset, self._plugin(host), self.expect_name, self.group, self.preset
         )
         rows = host.rows(self.layer)

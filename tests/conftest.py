@@ -7,7 +7,7 @@ from support import CURRENT, OLDER
 from support.live import Live
 from support.site import Site
 
-from dshplay.host import runtime
+from dshplay.store import runtime
 
 _WORK = Path(__file__).parents[1] / ".work"
 os.environ.setdefault("DSHPLAY_STORE", str(_WORK / "data" / "dshplay"))

@@ -3,12 +3,13 @@
 import json
 from pathlib import Path
 
+from dshplay.authoring import reference, schemas
 from dshplay.harness.composition import Tree
-from dshplay.host import module, runtime
-from dshplay.host.arguments import Arguments
-from dshplay.host.checks import community
-from dshplay.host.release import Release
-from dshplay.lint import reference, schemas
+from dshplay.language.arguments import Arguments
+from dshplay.profile.checks import community
+from dshplay.run import module
+from dshplay.store import runtime
+from dshplay.store.release import Release
 
 ROOT = Path(__file__).parents[1]
 NEWEST = "0.2.1rc2"

@@ -30,10 +30,10 @@ def render(
     extra_vars: tuple[str, ...],
 ) -> None:
     """Print the patch file that a playbook would leave on a new host."""
-    from dshplay.host import disk
+    from dshplay.authoring.rendering import rendered
     from dshplay.lint.playbooks import offline_project
     from dshplay.lint.rehearsal import Rehearsal, plans_by_host
-    from dshplay.lint.rendering import rendered
+    from dshplay.system import disk
 
     project = offline_project(playbook, inventory, limit, extra_vars)
     rollouts = project.rollouts()
@@ -61,9 +61,9 @@ def render(
 @options.dsh_bin
 def capture(home: str | None, profile: str | None, dsh_bin: Path | None) -> None:
     """Print a playbook that reproduces an existing home."""
+    from dshplay.authoring.capture import Capture
     from dshplay.harness.layout import Layout
-    from dshplay.host.stage import Stage
-    from dshplay.lint.capture import Capture
+    from dshplay.profile.stage import Stage
 
     stage = Stage(Layout.chosen(home, profile), dsh_bin and dsh_bin.absolute())
     if not stage.find_release():
@@ -95,7 +95,7 @@ def init(directory: Path) -> None:
 
 
 def _module_names() -> list[str]:
-    from dshplay.host.module import names_in
+    from dshplay.run.module import names_in
 
     return sorted({*names_in(resources.MODULES), *names_in(Path("modules"))})
 
@@ -109,10 +109,10 @@ def _complete_name(context: click.Context, argument: click.Parameter, typed: str
 @click.argument("name", required=False, shell_complete=_complete_name)
 def doc(name: str | None) -> None:
     """Show a module's reference, or what a rule means. Without a name, list the modules."""
+    from dshplay.authoring.reference import module_text
     from dshplay.harness.rulebook import RULES
-    from dshplay.host import module
-    from dshplay.lint.reference import module_text
     from dshplay.playbook.loader import find_module
+    from dshplay.run import module
 
     names = _module_names()
     refs = {each: ref for each in names if (ref := find_module(each, Path()))}

@@ -21,8 +21,8 @@ Results = dict[str, dict[str, Any]]
 def ask(name: str, where: dict[str, Any], show: Callable[[Results], Iterable[str]], **arguments: Any) -> Results:
     from dshplay.cli.display import Display, paint
     from dshplay.fleet.transport import Transport
-    from dshplay.host.requests import Request
     from dshplay.playbook.targets import targets
+    from dshplay.run.requests import Request
 
     display = Display(quiet=True)
     requests = [

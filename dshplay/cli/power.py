@@ -12,7 +12,7 @@ from dshplay.cli.hosts import Results, ask, labelled, on_hosts
 
 
 def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
-    from dshplay.host.arguments import BadArgument, Duration, convert
+    from dshplay.language.arguments import BadArgument, Duration, convert
 
     try:
         return None if text is None else convert(Duration, text)

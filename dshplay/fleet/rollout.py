@@ -9,9 +9,9 @@ from typing import Any, Protocol
 from dshplay.errors import Problem
 from dshplay.fleet.answer import Answer
 from dshplay.fleet.transport import Transport
-from dshplay.host.plan import Event, Plan
-from dshplay.host.requests import Request
+from dshplay.language.plan import Event, Plan
 from dshplay.playbook.project import Rollout, Target
+from dshplay.run.requests import Request
 
 
 @dataclass
@@ -41,13 +41,13 @@ class Tally:
         self.rolled_back, self.outcome = True, "rolled back"
 
 
-class Audience(Protocol):
+class Reporter(Protocol):
     def play(self, name: str, hosts: list[str]) -> None: ...
     def event(self, host: str, event: Event) -> None: ...
 
 
 class Runner:
-    def __init__(self, audience: Audience, ssh_config: str | None, forks: int) -> None:
+    def __init__(self, audience: Reporter, ssh_config: str | None, forks: int) -> None:
         self.audience = audience
         self.transport = Transport(self._hear, ssh_config, forks)
         self._undo: list[tuple[Target, dict[str, Any]]] = []  # how to take back each change, oldest first
@@ -136,14 +136,19 @@ class Runner:
         for target, _ in requests:
             lacks = answers[target.name].result.get("lacks")
             if lacks and target.connection and (target.name, lacks[0]) not in self._supplied:
-                from dshplay.playbook import supplies
+                from dshplay.playbook import offline_downloads
 
                 self._supplied.add((target.name, lacks[0]))
                 self.audience.event(
                     target.name, {"event": "progress", "text": f"sending {lacks[0]} from the controller"}
                 )
                 try:
-                    arguments = {"home": None, "profile": None, "name": lacks[0], "archive": supplies.archive(*lacks)}
+                    arguments = {
+                        "home": None,
+                        "profile": None,
+                        "name": lacks[0],
+                        "archive": offline_downloads.archive(*lacks),
+                    }
                     deliveries.append((target, Request("receive", arguments)))
                 except Problem as problem:
                     self.audience.event(target.name, {"event": "warning", "text": problem.message})

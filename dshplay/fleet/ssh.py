@@ -29,15 +29,16 @@ from pyinfra.connectors.sshuserclient import client as pyinfra_client
 
 from dshplay.errors import Problem
 from dshplay.fleet.answer import Answer
-from dshplay.host import serving, wire
-from dshplay.host.plan import Emit
-from dshplay.host.requests import Request
+from dshplay.language.plan import Emit
 from dshplay.playbook.project import Target
+from dshplay.run import server
+from dshplay.run.requests import Request
+from dshplay.wire import client
 
 CONNECT_WAIT = 20
 _PIECE = 1 << 17
 # A host that is at work says so every few seconds.
-SILENCE = 4 * serving.HEARTBEAT
+SILENCE = 4 * server.HEARTBEAT
 
 # Its setting for this reaches the host but not a ProxyJump hop, where it would prompt or accept any key.
 pyinfra_client.get_missing_host_key_policy = lambda _policy: pyinfra_client.StrictPolicy()
@@ -132,7 +133,7 @@ class Connection:
         except Problem as problem:
             return Answer("failed", message=str(problem))
 
-    def _execute(self, transport: Any, python: str, request: Request, emit: Emit) -> tuple[wire.Reply, int | None]:
+    def _execute(self, transport: Any, python: str, request: Request, emit: Emit) -> tuple[client.Reply, int | None]:
         """With the exit status, or None if the link was lost. pyinfra's own runner keeps the output until the end."""
         channel = transport.open_session(timeout=SILENCE)
         channel.set_combine_stderr(True)
@@ -142,10 +143,10 @@ class Connection:
                 for start in range(0, len(line), _PIECE):
                     _in_time(channel.sendall, line[start : start + _PIECE])
 
-        reply = wire.Reply(emit, send)
+        reply = client.Reply(emit, send)
         try:
-            _in_time(channel.exec_command, command_line(wire.command(python, self.target.become_user)))
-            send(wire.encode(request))
+            _in_time(channel.exec_command, command_line(client.command(python, self.target.become_user)))
+            send(client.encode(request))
             for line in iter(partial(_in_time, channel.makefile("rb").readline), b""):
                 reply.feed(line.decode(errors="replace"))
                 if reply.last:

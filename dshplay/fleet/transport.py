@@ -10,10 +10,10 @@ from functools import partial
 
 from dshplay.errors import Problem
 from dshplay.fleet.answer import Answer
-from dshplay.host.facts import user_name
-from dshplay.host.plan import Event
-from dshplay.host.requests import Request, serve
+from dshplay.language.facts import user_name
+from dshplay.language.plan import Event
 from dshplay.playbook.project import Target
+from dshplay.run.requests import Request, serve
 
 Listener = Callable[[str, Event], None]
 
@@ -62,7 +62,7 @@ class Transport:
         emit = partial(self.listener, target.name)
         try:
             if target.become_user and target.become_user != user_name():
-                from dshplay.host.become import serve_as
+                from dshplay.run.become import serve_as
 
                 return Answer("done", serve_as(target.become_user, request, emit, target.python))
             return Answer("done", serve(request, emit))

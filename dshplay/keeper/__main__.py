@@ -6,7 +6,7 @@ from pathlib import Path
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[2]))
     if len(sys.argv) > 2:
-        from dshplay.keeper.job import run_job
+        from dshplay.keeper.jobs.worker import run_job
 
         run_job(Path(sys.argv[1]), *sys.argv[2:])
     else:

@@ -16,21 +16,22 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.host import arguments, disk, locks
-from dshplay.host.system import WINDOWS, filesystem
-from dshplay.keeper import restarts
-from dshplay.keeper.calls import Calls
-from dshplay.keeper.drain import Report
-from dshplay.keeper.gatekeeper import Gatekeeper
-from dshplay.keeper.listener import listen
-from dshplay.keeper.peer import SILENCE, NoAnswer, Peer
+from dshplay.keeper.gate.drain import Report
+from dshplay.keeper.gate.gatekeeper import Gatekeeper
+from dshplay.keeper.jobs import restarts
+from dshplay.keeper.jobs.recovery import Recovery
 from dshplay.keeper.power import neighbours, tool
-from dshplay.keeper.power.warden import Warden
-from dshplay.keeper.recovery import Recovery
-from dshplay.keeper.resumer import Resumer
-from dshplay.keeper.routes import ROUTES
-from dshplay.keeper.rules import ResumeRules
+from dshplay.keeper.power.controller import PowerController
+from dshplay.keeper.resume.resumer import Resumer
+from dshplay.keeper.rpc.calls import Calls
+from dshplay.keeper.rpc.listener import listen
+from dshplay.keeper.rpc.peer import SILENCE, NoAnswer, Peer
+from dshplay.keeper.rpc.routes import ROUTES
 from dshplay.keeper.supervisor import Supervisor
+from dshplay.language import arguments
+from dshplay.protocol.resume_rules import ResumeRules
+from dshplay.system import disk, locks
+from dshplay.system.native import WINDOWS, filesystem
 
 log = logging.getLogger("keeper")
 _TICK = 1
@@ -58,7 +59,7 @@ class Keeper:
         self.gate = Gatekeeper(self)
         self.supervisor = Supervisor(self)
         self.restarts = restarts.Restarts(self)
-        self.power = Warden(self)
+        self.power = PowerController(self)
         self.recovery = Recovery(self)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._resuming: asyncio.Task[Any] | None = None

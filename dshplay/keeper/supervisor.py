@@ -7,9 +7,9 @@ import time
 from typing import TYPE_CHECKING
 
 from dshplay.errors import Problem
-from dshplay.host import disk, locks
-from dshplay.host.service.process import ProcessManager, Spec, keeper_supervises
-from dshplay.host.service.residents import residents
+from dshplay.service.managers.process import ProcessManager, Spec, keeper_supervises
+from dshplay.service.running_harnesses import running_harnesses
+from dshplay.system import disk, locks
 
 if TYPE_CHECKING:
     from dshplay.keeper.daemon import Keeper
@@ -46,7 +46,7 @@ class Supervisor:
 
     def _start_if_missing(self, spec: Spec) -> None:
         manager = ProcessManager(self.keeper.layout, spec)
-        if not spec.get("running") or manager.pid() or residents(self.keeper.layout):
+        if not spec.get("running") or manager.pid() or running_harnesses(self.keeper.layout):
             return
         if not disk.has_room(self.keeper.layout.state):
             return  # it could not boot, and would be given up on

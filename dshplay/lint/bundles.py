@@ -12,12 +12,12 @@ from dshplay.harness import packages
 from dshplay.harness.composition import Tree
 from dshplay.harness.layout import MANIFEST
 from dshplay.harness.rulebook import lenient
-from dshplay.host.checks.conflicts import check_conflicts
-from dshplay.host.checks.core import check_core_ids
-from dshplay.host.checks.patches import check_patch_file
-from dshplay.host.checks.tree import Places, check_tree
-from dshplay.host.profile import package_layers
-from dshplay.host.stage import Stage
+from dshplay.profile.checks.conflicts import check_conflicts
+from dshplay.profile.checks.core import check_core_ids
+from dshplay.profile.checks.patches import check_patch_file
+from dshplay.profile.checks.tree import SourceMap, check_tree
+from dshplay.profile.profile import package_layers
+from dshplay.profile.stage import Stage
 
 _WEB = ["@deepseek-ai/dsh-base", "@deepseek-ai/dsh-web-app"]
 
@@ -31,7 +31,7 @@ def check_bundle(stage: Stage, directory: Path, with_harness: bool) -> list[Prob
                 problems += check_patch_file(document) if (document := stage.document(directory / file)) else ()
         problems += _unpublished(stage, directory)
         tree = Tree(package_layers(stage, directory, str(manifest.get("name"))))
-        places = Places(stage.document, Position(str(directory / MANIFEST)))
+        places = SourceMap(stage.document, Position(str(directory / MANIFEST)))
         if not with_harness:
             problems += check_tree(tree, places, complete=False)
             problems += check_conflicts(None, tree, places)

@@ -6,10 +6,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from dshplay.change.trial import Trial
 from dshplay.errors import Position, Problem
 from dshplay.harness.syntax.values import JS_KEY, to_json_form
-from dshplay.host.checks.tree import is_enabled
-from dshplay.host.trial import Trial
+from dshplay.profile.checks.tree import is_enabled
 
 
 def check_configs(trial: Trial) -> Iterator[Problem]:

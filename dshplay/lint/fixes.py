@@ -9,8 +9,8 @@ from pathlib import Path
 from dshplay.errors import Problem
 from dshplay.harness.syntax import writer
 from dshplay.harness.syntax.source import Source
-from dshplay.host.checks.patches import MEANS_FALSE, MEANS_TRUE
-from dshplay.host.stage import Stage
+from dshplay.profile.checks.patches import MEANS_FALSE, MEANS_TRUE
+from dshplay.profile.stage import Stage
 
 
 def _boolean(found: re.Match[str]) -> str:

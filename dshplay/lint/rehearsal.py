@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+from dshplay.change import precommit
 from dshplay.errors import Problem, collected
 from dshplay.harness.rulebook import RULES, lenient
-from dshplay.host import guard
-from dshplay.host.module import Result
-from dshplay.host.plan import Event, Plan, Task
-from dshplay.host.play import Play
-from dshplay.host.stage import Stage
+from dshplay.language.plan import Event, Plan, Task
 from dshplay.playbook.project import Rollout
+from dshplay.profile.stage import Stage
+from dshplay.run.module import Result
+from dshplay.run.play import Play
 
 _WRITERS = ("file", "copy", "template")
 # What says nothing of the playbook: only the real host, or a network, could answer.
@@ -53,7 +53,7 @@ class _Rehearsed(Play):
 
     def commit(self) -> None:
         with collected(self.problems):
-            guard.settle(self.stage)
+            precommit.settle(self.stage)
 
 
 class Rehearsal:

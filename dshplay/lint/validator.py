@@ -8,21 +8,21 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from dshplay import store
 from dshplay.errors import Position, Problem, collected
 from dshplay.harness.composition import Layer, Tree
 from dshplay.harness.layout import MANIFEST, Layout
 from dshplay.harness.patchfile import fatal_shapes
 from dshplay.harness.rulebook import RULES, lenient, severity
-from dshplay.host import store
-from dshplay.host.checks.conflicts import check_conflicts
-from dshplay.host.checks.home import check_home
-from dshplay.host.checks.patches import check_patch_file
-from dshplay.host.checks.tree import Places, check_tree
-from dshplay.host.stage import Stage
 from dshplay.lint import discovery
 from dshplay.lint.bundles import check_bundle
 from dshplay.lint.discovery import Subject
 from dshplay.lint.fixes import FIXABLE, stage_fixes
+from dshplay.profile.checks.conflicts import check_conflicts
+from dshplay.profile.checks.home import check_home
+from dshplay.profile.checks.patches import check_patch_file
+from dshplay.profile.checks.tree import SourceMap, check_tree
+from dshplay.profile.stage import Stage
 
 _MAX_REPAIRS = 50
 # With one of these there is no tree to go on with.
@@ -116,8 +116,9 @@ class Validator:
         return not mended and not any(each.rule in _UNREADABLE and not each.lenient for each in problems)
 
     def _write(self, stage: Stage) -> None:
-        from dshplay.host import diffs, disk
-        from dshplay.host.locks import harness_lock
+        from dshplay.stage import diffs
+        from dshplay.system import disk
+        from dshplay.system.locks import harness_lock
 
         with harness_lock(stage.layout.manifest):
             if stage.is_stale():
@@ -150,7 +151,7 @@ class Validator:
                     "unchecked",
                 )
             ]
-        from dshplay.host.trial import Trial
+        from dshplay.change.trial import Trial
         from dshplay.lint.config_schema import check_configs
 
         if not sound:
@@ -192,7 +193,7 @@ class Validator:
             problems = list(check_patch_file(document))
             if not any(fatal_shapes(document)):
                 tree = Tree([Layer("profile", str(path), path, document.value)])
-                places = Places(lambda _: document, Position(str(path)))
+                places = SourceMap(lambda _: document, Position(str(path)))
                 problems += [*check_tree(tree, places, complete=False), *check_conflicts(None, tree, places)]
             return problems
 

@@ -9,12 +9,12 @@ from typing import Any
 
 from dshplay.errors import Position, Problem, did_you_mean
 from dshplay.harness.syntax.source import Source, read_limited
-from dshplay.host import programs
-from dshplay.host.expressions import Expr, Undefined, lookup_key
-from dshplay.host.module import Upload
-from dshplay.host.system import WINDOWS
+from dshplay.language.expressions import Expr, Undefined, lookup_key
 from dshplay.playbook.reading import Reader
+from dshplay.run.module import Upload
 from dshplay.secrets import is_literal_secret, is_secret_name
+from dshplay.system import programs
+from dshplay.system.native import WINDOWS
 
 PLACEHOLDER = "placeholder"
 _MAX_UPLOAD = 512 * 1024 * 1024
@@ -91,9 +91,9 @@ class LocalController:
         return upload
 
     def package(self, spec: str, npmrc: tuple[tuple[str, str], ...], builds: bool) -> tuple[bytes, Upload]:
-        from dshplay.playbook import supplies
+        from dshplay.playbook import offline_downloads
 
-        return supplies.package(spec, npmrc, builds)
+        return offline_downloads.package(spec, npmrc, builds)
 
     def _text(self, path: str, folder: str) -> Source:
         found = self._find(path, folder)

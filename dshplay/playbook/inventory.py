@@ -202,7 +202,7 @@ class Inventory:
                 raise Problem(f"the inventory has more than {_MAX_HOSTS:,} hosts", "split it", rule="too-large")
 
     def _read_with_ansible(self, path: Path) -> None:
-        from dshplay.host import programs
+        from dshplay.system import programs
 
         if not programs.which("ansible-inventory"):
             fix = "install ansible-core, or write the inventory as YAML"

@@ -12,14 +12,15 @@ from typing import Any, Literal, NamedTuple
 from dshplay.errors import Problem, collected, did_you_mean, located
 from dshplay.harness.layout import check_profile_name
 from dshplay.harness.rulebook import RULES
-from dshplay.host import arguments, facts, module
-from dshplay.host.arguments import BadArgument
-from dshplay.host.expressions import Expr, Scope, Templated, Undefined, expressions_in
-from dshplay.host.plan import Call, Plan, Task
+from dshplay.language import arguments, facts
+from dshplay.language.arguments import BadArgument
+from dshplay.language.expressions import Expr, Scope, Templated, Undefined, expressions_in
+from dshplay.language.plan import Call, Plan, Task
 from dshplay.playbook.controller import LocalController
 from dshplay.playbook.inventory import Host
 from dshplay.playbook.loader import PlaySource, Setting, TaskSource
 from dshplay.playbook.reading import Reader
+from dshplay.run import module
 from dshplay.secrets import Secrets, is_secret_name
 
 

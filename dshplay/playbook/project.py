@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from dshplay.errors import Position, Problem, Problems, collected, did_you_mean, located
 from dshplay.harness.syntax.source import Source
-from dshplay.host.arguments import Duration
-from dshplay.host.expressions import Scope
-from dshplay.host.plan import Plan
+from dshplay.language.arguments import Duration
+from dshplay.language.expressions import Scope
+from dshplay.language.plan import Plan
 from dshplay.playbook.controller import LocalController
 from dshplay.playbook.inventory import Host, Inventory, UnknownHost
 from dshplay.playbook.loader import Loader, PlaySource

@@ -9,8 +9,8 @@ from dshplay.errors import Position, Problem, did_you_mean
 from dshplay.harness.syntax.document import Document, Node
 from dshplay.harness.syntax.source import Source, read_limited
 from dshplay.harness.syntax.values import JS_KEY, Js
-from dshplay.host.arguments import BOOLEANS, SpelledFloat, SpelledInt
-from dshplay.host.expressions import Expr, Expression, Templated
+from dshplay.language.arguments import BOOLEANS, SpelledFloat, SpelledInt
+from dshplay.language.expressions import Expr, Expression, Templated
 from dshplay.secrets import Secrets
 
 Pairs = dict[str, tuple[Node, Node]]
@@ -150,7 +150,7 @@ class Reader:
         return self._variables[path]
 
     def decrypt(self, content: bytes, position: Position, placeholder: bytes = b"placeholder") -> bytes:
-        from dshplay.host import programs
+        from dshplay.system import programs
 
         if self.offline:
             if not placeholder:

@@ -13,7 +13,7 @@ from support import power
 from support.trouble import CHANGES, FAULTS, PHASES
 from support.workload import UNREACHABLE, Workload
 
-from dshplay.host import locks
+from dshplay.system import locks
 
 ROUNDS, SEED = int(os.environ.get("FAULT_ROUNDS", 4)), os.environ.get("FAULT_SEED", "1")
 PER_HOST = len(FAULTS)

@@ -12,14 +12,14 @@ from support import eventually, kill
 from support.live import Mix
 from support.model import say
 
+from dshplay.change.trial_home import TrialHome
 from dshplay.harness.layout import Layout
-from dshplay.host import disk
-from dshplay.host.service import code
-from dshplay.host.stage import Stage
-from dshplay.host.trial_home import TrialHome
-from dshplay.keeper.gatekeeper import Gatekeeper
-from dshplay.keeper.listener import listen
-from dshplay.keeper.rules import ResumeRules
+from dshplay.keeper.gate.gatekeeper import Gatekeeper
+from dshplay.keeper.rpc.listener import listen
+from dshplay.profile.stage import Stage
+from dshplay.protocol.resume_rules import ResumeRules
+from dshplay.service import code
+from dshplay.system import disk
 
 
 def test_a_full_disk_pauses_the_work_and_a_drain_waits_for_room(troubled, version):

@@ -9,7 +9,8 @@ import pytest
 from support import SHARED, snapshot, tool
 from support.registry import Registry
 
-from dshplay.host import runtime, store
+from dshplay import store
+from dshplay.store import runtime
 
 
 @pytest.fixture

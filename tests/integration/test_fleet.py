@@ -10,7 +10,7 @@ import pytest
 from support import eventually, free_port, lacking, tool
 from support.sshd import Sshd
 
-from dshplay.host import store
+from dshplay import store
 from dshplay.playbook.inventory import Inventory
 from dshplay.playbook.planner import Options
 from dshplay.playbook.project import Project

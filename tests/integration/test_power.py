@@ -10,9 +10,9 @@ from support.model import REFUSE, TRUNCATE, bash, call, say
 from support.power import fired, policy
 from support.site import DSHPLAY
 
-from dshplay.host.arguments import build
-from dshplay.keeper.power.policy import Schedule
-from dshplay.keeper.power.schedule import delay
+from dshplay.language.arguments import build
+from dshplay.protocol.power_policy import Schedule
+from dshplay.protocol.schedule import delay
 
 
 def state(live):

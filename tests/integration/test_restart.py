@@ -11,8 +11,8 @@ from support.live import CONTINUE, Mix
 from support.model import bash, call, say
 from support.site import DSHPLAY
 
-from dshplay.host import processes
-from dshplay.host.locks import Lock
+from dshplay.system import processes
+from dshplay.system.locks import Lock
 
 
 def test_a_restart_cuts_nothing_and_loses_nothing(live, version):

@@ -5,7 +5,7 @@ import time
 from support.live import CONTINUE
 from support.model import TRUNCATE, bash, call, say
 
-from dshplay.host import runtime
+from dshplay.store import runtime
 
 GO_ON = "reached the output limit"
 

@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 from support import CURRENT, OLDER, ROOT, free_port, tool
 from support.harness_api import Api
 
-from dshplay.host import runtime
+from dshplay.store import runtime
 
 
 def service(version=CURRENT, **more):

@@ -11,7 +11,7 @@ from support.live import CONTINUE, Mix
 from support.model import say
 from support.site import DSHPLAY
 
-from dshplay.host.locks import Lock
+from dshplay.system.locks import Lock
 
 BUNDLE = "- dsh_bundle: {name: demo, source: demo}\n"
 # The trial copy is the only home that is not called .dsh.

@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 from support import CORPUS, OLDER, SHARED, snapshot
 
-from dshplay.host import store
+from dshplay import store
 
 PLUGIN = "'@deepseek-ai/dsh-time-context'"
 

@@ -9,7 +9,7 @@ import pytest
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.host.service.managers import manager_for
+from dshplay.service.managers.choice import manager_for
 
 AWKWARD = "Zoë & <李> 'q' ]]> $HOME 100% {{ x }}"
 KEEPER = [rf"C:\{AWKWARD.replace('%', '')}\pythonw.exe", "-I", rf"C:\{AWKWARD}\home\\", 'a "b"']

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from dshplay.host import wire
-from dshplay.host.entries import look
-from dshplay.host.requests import Request
-from dshplay.host.system import WINDOWS
+from dshplay.run.requests import Request
+from dshplay.stage.entries import look
+from dshplay.system.native import WINDOWS
+from dshplay.wire import client
 
 
 def test_a_play_converges_and_rolls_back(site):
@@ -66,15 +66,15 @@ def test_a_hand_started_harness_is_taken_over_and_a_power_command_runs(live):
 @pytest.mark.skipif(not WINDOWS, reason="for Windows")
 def test_as_an_ssh_target_whose_shell_is_cmd(site):
     """OpenSSH for Windows gives the line to cmd, as this does."""
-    ask = "from dshplay.fleet.ssh import command_line; from dshplay.host import wire; import sys; print(command_line(wire.command(sys.executable, None)))"
+    ask = "from dshplay.fleet.ssh import command_line; from dshplay.wire import client; import sys; print(command_line(client.command(sys.executable, None)))"
     line = subprocess.check_output([sys.executable, "-c", ask], text=True).strip()
     assert len(line) < 8000
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen(
         f'cmd.exe /c "{line}"', env=site.env | {"DSHPLAY_STORE": str(site.root / "new")}, **pipes
     ) as host:
-        reply = wire.Reply(print, host.stdin.write)
-        host.stdin.write(wire.encode(Request("status", {"home": None, "profile": None})))
+        reply = client.Reply(print, host.stdin.write)
+        host.stdin.write(client.encode(Request("status", {"home": None, "profile": None})))
         for each in host.stdout:
             reply.feed(each.decode())
     assert reply.result("no answer")["home"] == str(site.home)

@@ -11,9 +11,9 @@ import time
 import pytest
 
 from dshplay.errors import Problem
-from dshplay.host import programs
 from dshplay.keeper.power.backends import backend as native
-from dshplay.keeper.power.policy import ACTIONS
+from dshplay.protocol.power_policy import ACTIONS
+from dshplay.system import programs
 
 
 class Machine:

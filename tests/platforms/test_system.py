@@ -13,11 +13,12 @@ from support import eventually
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.host import disk, locks, processes, programs
-from dshplay.host.entries import look
-from dshplay.host.system import WINDOWS, process_table
-from dshplay.keeper import address, listener
-from dshplay.keeper.client import Client
+from dshplay.keeper.rpc import listener
+from dshplay.protocol import address
+from dshplay.service.keeper_client import Client
+from dshplay.stage.entries import look
+from dshplay.system import disk, locks, processes, programs
+from dshplay.system.native import WINDOWS, process_table
 
 PYTHON = getattr(sys, "_base_executable", sys.executable)  # on Windows, a venv's is only a launcher
 AWKWARD = ["é 测", "a & echo b", "(c) ^|<>!x!", "100%", "", "ends\\"]
@@ -40,7 +41,7 @@ def test_a_process_is_seen_until_it_ends_and_is_not_disturbed(tmp_path):
 
 @pytest.mark.skipif(WINDOWS, reason="it needs ps")
 def test_what_macos_reads():
-    from dshplay.host.system import macos_processes
+    from dshplay.system.native import macos_processes
 
     status = macos_processes.status(os.getpid())
     assert (status.parent, status.age) == (os.getppid(), pytest.approx(processes.age(os.getpid()), abs=3))
@@ -51,7 +52,7 @@ def test_what_macos_reads():
 
 def test_a_lock_ends_with_its_holder(tmp_path):
     path = tmp_path / "lock"
-    hold = "import sys,pathlib; from dshplay.host.locks import Lock; lock = Lock(pathlib.Path(sys.argv[1])); lock.acquire(30, str); input()"
+    hold = "import sys,pathlib; from dshplay.system.locks import Lock; lock = Lock(pathlib.Path(sys.argv[1])); lock.acquire(30, str); input()"
     with subprocess.Popen([sys.executable, "-c", hold, path], stdin=subprocess.PIPE) as holder:
         eventually(lambda: locks.is_held(path))
         assert not locks.Lock(path).try_acquire()

@@ -9,7 +9,7 @@ from random import SystemRandom
 
 import pytest
 
-from dshplay.host import store
+from dshplay import store
 
 CURRENT, OLDER = "0.2.1rc2", "0.1.5rc1"
 UNDER_WINE = "WINELOADER" in os.environ

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import testinfra
 
-from dshplay.host import store
+from dshplay import store
 from support import debian_image, eventually, lacking, tool
 from support.harness_api import Api
 from support.live import Live

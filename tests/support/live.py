@@ -5,7 +5,7 @@ import os
 import subprocess
 
 from dshplay.harness.layout import Layout
-from dshplay.host.service.status import login_url, status
+from dshplay.service.status import login_url, status
 from support import eventually, free_port, kill
 from support.harness_api import Api
 from support.model import Model, bash, call, say

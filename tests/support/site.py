@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dshplay.harness.syntax.document import parse
-from dshplay.host.system import WINDOWS, process_table
+from dshplay.system.native import WINDOWS, process_table
 from support import CURRENT, kill, snapshot
 
 DSHPLAY = str(Path(sys.executable).with_name("dshplay"))

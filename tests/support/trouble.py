@@ -9,7 +9,7 @@ import sys
 import time
 from contextlib import suppress
 
-from dshplay.host import processes
+from dshplay.system import processes
 from support import ROOT, kill, lacking, tool
 from support.power import policy
 from support.sshd import Sshd

@@ -11,7 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from dshplay.host import runtime, store
+from dshplay import store
+from dshplay.store import runtime
 from support import CURRENT, ROOT, debian_image, tool
 from support.registry import Registry
 from support.sshd import Sshd

@@ -6,7 +6,7 @@ import sys
 import pytest
 from support import ROOT
 
-from dshplay.host.payload import LIBRARIES
+from dshplay.wire.payload import LIBRARIES
 
 COMMON = ("errors", "secrets", "resources")
 # The service and the keeper are two processes of one host, and each calls the other.

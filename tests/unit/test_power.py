@@ -7,12 +7,12 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from dshplay.errors import Problem
-from dshplay.host.arguments import build
-from dshplay.keeper.power import timetable
+from dshplay.keeper.power import scheduler
 from dshplay.keeper.power.backends import linux
-from dshplay.keeper.power.machine import Arm, Sight, step
-from dshplay.keeper.power.policy import Schedule
-from dshplay.keeper.power.schedule import delay, next_due
+from dshplay.keeper.power.countdown import Arm, Sight, step
+from dshplay.language.arguments import build
+from dshplay.protocol.power_policy import Schedule
+from dshplay.protocol.schedule import delay, next_due
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there is no logind")
@@ -89,9 +89,9 @@ def test_jitter_is_fixed_for_a_host_and_spreads_a_fleet():
 
 def test_a_missed_time_never_fires_late_and_a_clock_set_back_repeats_nothing(monkeypatch):
     clock = [datetime.fromisoformat("2027-01-05T03:00+01:00").timestamp()]
-    monkeypatch.setattr(timetable, "time", SimpleNamespace(time=lambda: clock[0]))
+    monkeypatch.setattr(scheduler, "time", SimpleNamespace(time=lambda: clock[0]))
     memory = {}
-    table = timetable.Timetable(SimpleNamespace(memory=memory, remember=memory.update))
+    table = scheduler.Scheduler(SimpleNamespace(memory=memory, remember=memory.update))
     table.load([schedule("0 4 * * *")])
 
     def after(seconds):

@@ -12,7 +12,7 @@ from support import CURRENT, ROOT, eventually, free_port, guest, tool
 from support.harness_api import Api
 from support.model import Model, say
 
-from dshplay.host import store
+from dshplay import store
 
 
 class Machine:

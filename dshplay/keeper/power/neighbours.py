@@ -11,8 +11,8 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.host import disk
-from dshplay.keeper.client import Client
+from dshplay.service.keeper_client import Client
+from dshplay.system import disk
 
 
 def _directory() -> Path:

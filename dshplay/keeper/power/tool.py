@@ -6,16 +6,16 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from dshplay.errors import Problem
-from dshplay.keeper.power.policy import ACTIONS
+from dshplay.protocol.power_policy import ACTIONS
 
 if TYPE_CHECKING:
-    from dshplay.keeper.power.warden import Warden
+    from dshplay.keeper.power.controller import PowerController
 
 NAME = "power_after_task"
 _ALLOWED = {"none": (), "arm": ("status", "arm", "cancel"), "execute": ("status", "arm", "cancel", "execute")}
 
 
-def describe(warden: Warden) -> list[dict[str, Any]]:
+def describe(warden: PowerController) -> list[dict[str, Any]]:
     allowed = _ALLOWED[warden.policy.agent_tool] if warden.policy else ()
     properties = {
         "action": {"type": "string", "enum": allowed},
@@ -35,12 +35,12 @@ def describe(warden: Warden) -> list[dict[str, Any]]:
     ] * bool(allowed)
 
 
-def check_allowed(warden: Warden, action: Any) -> None:
+def check_allowed(warden: PowerController, action: Any) -> None:
     if action not in _ALLOWED[warden.require_policy().agent_tool]:
         raise Problem(f"this host does not let agents use `{action}`", "see `agent_tool` of dsh_power_policy")
 
 
-async def call(warden: Warden, caller: str, given: dict[str, Any]) -> str:
+async def call(warden: PowerController, caller: str, given: dict[str, Any]) -> str:
     action, grace = given.get("action"), given.get("grace_seconds")
     check_allowed(warden, action)
     if not isinstance(grace, int | float | None):

@@ -7,8 +7,8 @@ import time
 from typing import Any
 
 from dshplay.errors import Problem
-from dshplay.host import programs
-from dshplay.host.system.linux_processes import boot_id
+from dshplay.system import programs
+from dshplay.system.native.linux_processes import boot_id
 
 _METHODS = {"shutdown": ("PowerOff", "shutdown"), "reboot": ("Reboot", "shutdown"), "sleep": ("Suspend", "sleep")}
 KEEP_AWAKE = ["systemd-inhibit", "--what=idle", "--who=dshplay", "--why=Agents are at work", "--mode=block", "cat"]

@@ -7,7 +7,7 @@ import time
 from functools import cache
 
 from dshplay.errors import Problem
-from dshplay.host import programs
+from dshplay.system import programs
 
 KEEP_AWAKE = ["caffeinate", "-i", "cat"]
 _CLOCK_UPTIME_RAW = 8  # CLOCK_MONOTONIC_RAW, but it stands still during sleep

@@ -11,9 +11,9 @@ from ctypes.wintypes import BOOLEAN
 assert sys.platform == "win32"
 
 from dshplay.errors import Problem
-from dshplay.host import programs
-from dshplay.host.system.windows_api import advapi32, kernel32, ntdll, own_token
-from dshplay.host.system.windows_programs import system_program
+from dshplay.system import programs
+from dshplay.system.native.windows_api import advapi32, kernel32, ntdll, own_token
+from dshplay.system.native.windows_programs import system_program
 
 # ES_CONTINUOUS | ES_SYSTEM_REQUIRED, which still lets the display go off.
 _HOLD = "import ctypes,os;ctypes.windll.kernel32.SetThreadExecutionState(0x80000001) or os._exit(1);os.read(0,1)"

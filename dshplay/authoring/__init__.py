@@ -1,0 +1,1 @@
+"""Help with writing playbooks: capture, render, the reference pages and the schemas."""

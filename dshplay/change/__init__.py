@@ -1,0 +1,1 @@
+"""Taking staged files to a real home, and a running harness with them."""

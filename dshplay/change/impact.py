@@ -1,0 +1,85 @@
+"""What a staged change means for a harness that is running."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from dshplay.errors import Problem
+from dshplay.harness.composition import Patch, Tree
+from dshplay.harness.layout import COMPANION_ROW
+from dshplay.harness.syntax.values import same
+from dshplay.profile.stage import Stage
+from dshplay.service.managers import systemd
+
+# Seen to reload without disturbing agents. Other rows can dispose every agent, as `system-prompt` does.
+_SAFE_TO_RELOAD = frozenset({"session-log-deepseek"})
+_DISTURBS = "is not known to reload safely"
+_LAUNCH = ("argv", "env", "inherited", "workdir", "manager", "unit")
+
+
+class Impact(NamedTuple):
+    """`rows` are those that differ, None for one that goes. `restart` is why a reload will not do."""
+
+    rows: dict[Any, Patch | None]
+    restart: str | None
+    packages: bool = False
+
+    @property
+    def outlasts_reload(self) -> bool:
+        """A reload would leave part of it out, and not merely disturb the agents."""
+        return self.restart is not None and not self.restart.endswith(_DISTURBS)
+
+    def __bool__(self) -> bool:
+        return bool(self.rows or self.restart)
+
+
+def _flat(tree: Tree) -> dict[Any, Patch]:
+    rows = (row for row in tree.rows() if row.id != COMPANION_ROW)
+    return {
+        row.id if isinstance(row.id, str) else repr(row.values): row.values | ({"config": []} if row.children else {})
+        for row in rows
+    }
+
+
+def expected(stage: Stage, row_ids: list[Any]) -> Impact:
+    """These rows as the files now have them."""
+    rows = _flat(stage.profile.tree()) if row_ids else {}
+    return Impact({row_id: rows.get(row_id) for row_id in row_ids}, None)
+
+
+def assess(staged: Stage, untouched: Stage) -> Impact:
+    layout = staged.layout
+    paths = [write.path for write in staged.pending()]
+    profile = staged.resolve(layout.profile)
+    patches = {staged.resolve(layout.patch), staged.resolve(layout.home_patch)}
+    records = (profile / ".dshplay" / "restated.json", profile / ".dshplay", profile / ".npmrc")
+    before, after = untouched.read_state(layout.service), staged.read_state(layout.service)
+    code = [path for path in paths if path.is_relative_to(profile) and path not in (*patches, *records)]
+    # A new row's script is loaded with it; one that changes is noticed below.
+    code = [path for path in code if not path.is_relative_to(profile / ".dshplay" / "plugins")]
+    units = (systemd.unit_directory() / str(after.get("unit")), layout.state / "harness.env")
+    reasons = {
+        "its packages or plugins change": code,
+        ".env changes": staged.resolve(layout.env) in paths,
+        "its service changes": (
+            before and after and not after["adopted"] and any(before[key] != after[key] for key in _LAUNCH)
+        )
+        or any(staged.resolve(unit) in paths for unit in units),
+    }
+    restart = next((reason for reason, holds in reasons.items() if holds), None)
+    if not restart and not paths:
+        return Impact({}, None)
+    if not (staged.find_release() and staged.profile.exists()):
+        return Impact({}, restart or ("a patch file changes" if patches & {*paths} else None), bool(code))
+    tree = staged.profile.tree()
+    try:
+        old = _flat(untouched.profile.tree()) if untouched.profile.exists() else {}
+    except Problem:
+        old, restart = {}, restart or "its files could not be read before"
+    new = _flat(tree)
+    rows = {row_id: new.get(row_id) for row_id in old | new if not same(old.get(row_id), new.get(row_id))}
+    scripts = {path.as_uri() for path in paths} & {str(row.get("name")) for row in old.values()}
+    unsafe = [row_id for row_id in rows if row_id in old and row_id not in _SAFE_TO_RELOAD]
+    if unsafe or scripts:
+        restart = restart or (f"the row '{unsafe[0]}' {_DISTURBS}" if unsafe else "a plugin's script changes")
+    return Impact(rows, restart, bool(code or scripts))

@@ -1,0 +1,1 @@
+"""The log that lets a change be undone, and the history that it becomes."""

@@ -1,1 +1,0 @@
-"""Running a harness: its definition, its managers, and switching it from one state to the next."""

@@ -1,0 +1,1 @@
+"""Draining: holding agents between model calls until nothing would be cut off."""

@@ -1,0 +1,1 @@
+"""Restarts, recoveries and deferred plays, which the keeper runs as processes of their own."""

@@ -1,0 +1,50 @@
+"""The body of a job. It reports on standard output, and goes on if nobody is listening any more."""
+
+from __future__ import annotations
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from dshplay.errors import Problem
+from dshplay.harness.layout import Layout
+from dshplay.run import deferred, keeper_tasks
+from dshplay.service.managers.process import ProcessManager
+from dshplay.system import disk
+from dshplay.wire.bootstrap import MARK
+
+
+def _say(**message: Any) -> None:
+    with suppress(OSError):
+        os.write(1, f"{MARK}{json.dumps(message)}\n".encode())
+
+
+def _progress(text: str) -> None:
+    _say(progress=text)
+
+
+def _perform(home: Path, kind: str, *arguments: str) -> dict[str, Any]:
+    spec = disk.read_state(Layout(home).service)
+    layout = Layout(home, spec.get("profile", "web"))
+    if kind == "restart":
+        return keeper_tasks.restart(layout, _progress, force="force" in arguments[1:], unless_after=arguments[0])
+    if kind == "play":
+        deferred.run(layout, arguments[0], _progress)
+    elif kind == "revive":
+        # Through us, because whatever descends from the harness is taken for one of its agents.
+        ProcessManager(layout, spec).start_keeper()
+    else:
+        keeper_tasks.recover(layout, _progress)
+    return {}
+
+
+def run_job(home: Path, *words: str) -> None:
+    os.environ.pop("DSH_SESSION_ID", None)
+    try:
+        _say(**_perform(home, *words))
+    except Problem as problem:
+        _say(error=f"{problem.position}: {problem.message}" if problem.position else problem.message, fix=problem.fix)
+    except OSError as error:
+        _say(error=str(error))

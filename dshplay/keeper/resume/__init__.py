@@ -1,0 +1,1 @@
+"""Bringing interrupted work back after a restart or a crash."""

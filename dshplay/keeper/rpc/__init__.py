@@ -1,0 +1,1 @@
+"""The keeper's connections, and the calls that arrive on them."""

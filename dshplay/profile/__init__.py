@@ -1,0 +1,1 @@
+"""A harness home on the stage: its profiles, rows, bundles and checks."""

@@ -1,0 +1,1 @@
+"""What the keeper and its callers agree on: its address, messages and policies."""

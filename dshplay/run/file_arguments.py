@@ -1,0 +1,61 @@
+"""What `file`, `copy` and `template` share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from dshplay.language.arguments import Arguments, BadArgument, arg
+from dshplay.language.modes import Mode
+from dshplay.profile.stage import Stage
+from dshplay.system.native import WINDOWS
+
+
+class Attributes(Arguments):
+    mode: Mode | None = arg("Octal, or symbolic such as `u=rw,go=`.", default=None)
+    owner: str | None = arg("A user's name or number.", default=None)
+    group: str | None = arg("A group's name or number.", default=None)
+
+    def set_attributes(self, host: Stage, path: Path, with_mode: bool = True) -> None:
+        entry = host.stat(path)
+        mode = self.mode.applied_to(entry.mode, entry.kind == "directory") if self.mode and with_mode else None
+        host.set_attributes(path, mode, self._owner(entry.owner) if self.owner or self.group else None)
+
+    def _owner(self, current: tuple[int, int] | None) -> tuple[int, int]:
+        if WINDOWS:
+            raise BadArgument("owner", "`owner` and `group` do not apply on Windows", "run icacls with `command`")
+        import grp
+        import os
+        import pwd
+
+        uid, gid = current or (os.geteuid(), os.getegid())
+        return _number("owner", self.owner, pwd.getpwnam, uid), _number("group", self.group, grp.getgrnam, gid)
+
+
+def _number(argument: str, name: str | None, look_up: Callable[[str], Any], current: int) -> int:
+    try:
+        return current if name is None else int(name if name.isdigit() else look_up(name)[2])
+    except KeyError:
+        raise BadArgument(argument, f"this host has no {argument} '{name}'", "create it first") from None
+
+
+class Placing(Attributes):
+    dest: str = arg("The path on the host. With a closing `/`, a directory that is made if it is missing.")
+    force: bool = arg("Replace a file whose content differs.", default=True)
+
+    def destination(self, host: Stage, name: str | None) -> Path:
+        path = host.path(self.dest)
+        if not (self.dest.endswith("/") or host.stat(path).kind == "directory"):
+            return path
+        if name is None:
+            raise BadArgument("dest", f"{path} is a directory", "name the file")
+        host.mkdir(path)
+        return path / name
+
+    def place(self, host: Stage, path: Path, content: bytes) -> None:
+        if self.force or not host.exists(path):
+            host.write(path, content)
+            if self.mode is None and host.secrets.appear_in(content):
+                host.set_attributes(path, host.stat(path).mode & 0o700)
+            self.set_attributes(host, path)

@@ -1,0 +1,60 @@
+"""Talking to the keeper from a command, a play or a job."""
+
+from __future__ import annotations
+
+import json
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from dshplay.errors import Problem
+from dshplay.harness.layout import Layout
+from dshplay.protocol import address
+
+
+class KeeperGone(Problem):
+    def __init__(self) -> None:
+        super().__init__("the keeper stopped answering", "see `dshplay logs`, then run this again")
+
+
+class Client:
+    """A drain that this connection asked for lasts only as long as the connection."""
+
+    def __init__(self, connection: socket.socket, progress: Callable[[str], None]) -> None:
+        self._connection, self._lines, self.progress = connection, connection.makefile("rb"), progress
+
+    @classmethod
+    def connect(cls, layout: Layout, progress: Callable[[str], None] = lambda _: None) -> Client | None:
+        connection = address.connect(layout)
+        return cls(connection, progress) if connection else None
+
+    def ask(self, call: str, patience: float = 30, **args: Any) -> Any:
+        """`patience` is the longest silence that is put up with."""
+        self._connection.settimeout(patience)
+        try:
+            self._connection.sendall(json.dumps({"id": 1, "call": call, "args": args}).encode() + b"\n")
+            while "progress" in (message := json.loads(self._lines.readline())):
+                if message["progress"]:
+                    self.progress(message["progress"])
+        except (OSError, ValueError):
+            raise KeeperGone from None
+        if "error" in message:
+            raise Problem(message["error"], message.get("fix", ""))
+        return message["result"]
+
+    def quit(self) -> None:
+        """End the keeper, and wait until it has gone."""
+        with suppress(OSError, KeeperGone):
+            self.ask("quit")
+            self._lines.read()
+
+    def close(self) -> None:
+        self._lines.close()
+        self._connection.close()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,1 @@
+"""The service managers that can run a harness and its keeper."""

@@ -1,0 +1,89 @@
+"""What a task changed, as text that holds no secret."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import compress, count
+from operator import is_not
+
+from dshplay.errors import Problem
+from dshplay.harness.syntax.document import parse
+from dshplay.harness.syntax.writer import dump
+from dshplay.profile.stage import Stage
+from dshplay.secrets import Secrets, mask_shapes
+from dshplay.stage.entries import Draft, Entry, Write
+
+_SECRET_FILE = r"\.env(?:\..*)?|.*\.env|\.credentials\.yaml|\.npmrc|\.netrc|id_\w+|.*\.(?:pem|key)"
+_MANY_PATCHES = 50
+_LARGEST = 1024 * 1024
+
+
+def net_changes(writes: list[Write]) -> list[Write]:
+    """One write for each path, from its first state to its last."""
+    merged: dict[object, Write] = {}
+    for write in writes:
+        if write.shown:
+            merged[write.path] = write._replace(before=merged.get(write.path, write).before)
+    return [write for write in merged.values() if write.before != write.after]
+
+
+def _attributes(entry: Entry) -> str:
+    if entry.kind in ("absent", "link"):
+        return f"{entry.kind} {entry.target}".strip()
+    return f"{entry.kind}, mode {entry.mode:04o}" + (", owner {}:{}".format(*entry.owner) if entry.owner else "")
+
+
+def _content(stage: Stage, write: Write, entry: Entry) -> bytes:
+    if entry.data is not None:
+        return entry.data.content if isinstance(entry.data, Draft) else entry.data
+    return stage.disk_content(write.path) if entry.kind == "file" and write.path.is_file() else b""
+
+
+def _changed_patches(before: Entry, after: Entry) -> tuple[bytes, bytes] | None:
+    """Making a long file's whole text once for each task would take time by the square of its length."""
+    if not isinstance(after.data, Draft):
+        return None
+    old = before.data.value if isinstance(before.data, Draft) else after.data.replaced
+    new = after.data.value
+    if not (isinstance(old, list) and isinstance(new, list) and len(old) > _MANY_PATCHES):
+        return None
+    # An edit shares all that it leaves alone.
+    start = next(compress(count(), map(is_not, old, new)), min(len(old), len(new)))
+    old, new = old[start:], new[start:]
+    end = next(compress(count(), map(is_not, old[::-1], new[::-1])), min(len(old), len(new)))
+    was, now = (dump(each[: len(each) - end]).encode(errors="replace") if each[end:] else b"" for each in (old, new))
+    return was, now
+
+
+def unified(name: str, before: bytes, after: bytes, secrets: Secrets) -> Iterator[str]:
+    from difflib import unified_diff
+
+    if b"\0" in before + after or max(len(before), len(after)) > _LARGEST:
+        yield f"{name}: binary or large content changed"
+        return
+    if name.endswith((".yml", ".yaml", ".json")):
+        for content in (before, after):
+            with suppress(Problem):
+                secrets.add_named(parse(name, content).value)
+    old, new = (content.decode(errors="replace").splitlines(keepends=True) for content in (before, after))
+    for index, line in enumerate(unified_diff(old, new, f"before: {name}", f"after: {name}")):
+        yield line.rstrip("\r\n") if index < 2 else mask_shapes(secrets.mask(line.rstrip("\r\n")))
+
+
+def describe(stage: Stage, write: Write) -> Iterator[str]:
+    path, before, after = write.path, write.before, write.after
+    if _attributes(before) != _attributes(after):
+        yield f"{path}: {_attributes(before)} -> {_attributes(after)}"
+    if after.data is None or after.data is before.data:
+        return
+    excerpts = _changed_patches(before, after)
+    old, new = excerpts or (_content(stage, write, before), _content(stage, write, after))
+    is_private = any(entry.kind == "file" and not entry.mode & 0o077 for entry in (before, after))
+    is_private = after.data.private if isinstance(after.data, Draft) else is_private
+    if is_private or re.fullmatch(_SECRET_FILE, path.name) or b"PRIVATE KEY--" in old + new:
+        yield f"{path}: content changed (private, so not shown)"
+    else:
+        yield from [f"{path}: long, so only the changed patches are shown, without their comments"] * bool(excerpts)
+        yield from unified(str(path), old, new, stage.secrets)

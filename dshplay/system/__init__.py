@@ -1,0 +1,1 @@
+"""This machine's disk, locks and processes, the same on every operating system."""

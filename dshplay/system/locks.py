@@ -1,0 +1,139 @@
+"""Two kinds of lock: the harness's own, around a file, and ours, around a whole change."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from dshplay.errors import Problem
+from dshplay.system import disk, processes
+from dshplay.system.native import filesystem
+
+HARNESS_LOCK_WAIT = 120
+_NAMING_WAIT = 2
+
+
+def _create(path: Path) -> bool:
+    try:
+        descriptor = filesystem.patiently(filesystem.create, path, disk.PRIVATE)
+    except FileExistsError:
+        return False
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(f"{os.getpid()}\n".encode())
+    except OSError:
+        path.unlink()  # on a full disk
+        raise
+    return True
+
+
+def clear_if_nameless(guarded: Path) -> None:
+    """A full disk, or a kill, leaves a lock without its holder's id. The harness would wait for that one for ever."""
+    lock = _lock_of(guarded)
+    with suppress(FileNotFoundError):
+        status = lock.stat()
+        if not status.st_size and abs(time.time() - status.st_mtime) > _NAMING_WAIT:
+            time.sleep(0.1)  # in case it is the clock that has moved
+            if not lock.stat().st_size:
+                lock.unlink()
+
+
+def _lock_of(guarded: Path) -> Path:
+    return guarded.with_name(guarded.name + ".lock")
+
+
+def _clear_if_abandoned(lock: Path) -> None:
+    """Take over as the harness does: whoever first claims a dead holder's record removes the lock."""
+    record = disk.read_optional(lock) or b""
+    if not re.fullmatch(rb"\d+\n", record) or processes.is_alive(int(record)):
+        return
+    claim = lock.with_name(f"{lock.name}.takeover-{hashlib.sha256(record).hexdigest()[:16]}")
+    if _create(claim):
+        try:
+            if disk.read_optional(lock) == record:
+                disk.remove_tree(lock)
+        finally:
+            claim.unlink()
+
+
+@contextmanager
+def harness_lock(guarded: Path) -> Iterator[None]:
+    """Hold it briefly: the harness gives up on a settings write after two seconds."""
+    if not guarded.parent.is_dir():
+        yield
+        return
+    lock = _lock_of(guarded)
+    deadline = time.monotonic() + HARNESS_LOCK_WAIT
+    while not _create(lock):
+        clear_if_nameless(guarded)
+        _clear_if_abandoned(lock)
+        if time.monotonic() > deadline:
+            raise Problem(
+                f"{lock} is still held after {HARNESS_LOCK_WAIT} s", "let `dsh plugin` finish, then try again"
+            )
+        time.sleep(0.01)
+    try:
+        yield
+    finally:
+        disk.remove_tree(lock)
+
+
+def is_held(path: Path) -> bool:
+    try:
+        with filesystem.patiently(path.open, "rb") as file:
+            return not filesystem.try_lock(file.fileno(), shared=True)
+    except FileNotFoundError:
+        return False
+
+
+class Lock:
+    """Held until it is released or its process ends, however that happens."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._descriptor: int | None = None
+
+    @property
+    def held(self) -> bool:
+        return self._descriptor is not None
+
+    def try_acquire(self) -> bool:
+        while not self.held:
+            disk.make_private_directory(self.path.parent)
+            try:
+                descriptor = filesystem.patiently(os.open, self.path, os.O_CREAT | os.O_RDWR, disk.PRIVATE)
+            except FileNotFoundError:
+                continue
+            if not filesystem.try_lock(descriptor):
+                os.close(descriptor)
+                return False
+            # The last holder may have removed the file that we opened.
+            if os.fstat(descriptor).st_nlink:
+                self._descriptor = descriptor
+            else:
+                os.close(descriptor)
+        return True
+
+    def acquire(self, timeout: float, waiting: Callable[[], None]) -> None:
+        deadline = time.monotonic() + timeout
+        for attempt in itertools.count():
+            if self.try_acquire():
+                return
+            if attempt == 5:  # not for the instant in which someone only looks
+                waiting()
+            if time.monotonic() > deadline:
+                raise Problem(
+                    f"another dshplay run has held {self.path} for {timeout:g} s", "let it end, then try again"
+                )
+            time.sleep(0.02)
+
+    def release(self) -> None:
+        if self._descriptor is not None:
+            filesystem.remove_lock(self.path, self._descriptor)
+            self._descriptor = None

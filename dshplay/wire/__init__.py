@@ -1,0 +1,1 @@
+"""Running dshplay's code in another Python: as another user, or on another host."""

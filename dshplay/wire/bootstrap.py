@@ -1,0 +1,63 @@
+"""Sent on the command line to a Python that has nothing of ours: ask for the code if it is not here, then run it.
+
+It must start on any Python 3, to say that the version is too old.
+"""
+
+import gc
+import os
+import sys
+
+MARK = "dshplay-event:"
+
+
+def receive(root: str, code: str) -> None:
+    import binascii
+    import hashlib
+    import pickle
+    import zlib
+    from importlib.util import MAGIC_NUMBER
+
+    print(MARK + '{"event": "needs code", "bytecode": "' + MAGIC_NUMBER.hex() + '"}', flush=True)
+    checksum, _, sent = sys.stdin.buffer.readline().partition(b" ")
+    packed = binascii.a2b_base64(sent)
+    if hashlib.sha256(packed).hexdigest().encode() != checksum:
+        sys.exit("dshplay's code was damaged on the way")
+    unpacked = code + "." + os.urandom(4).hex()
+    try:
+        os.makedirs(root, 0o700, exist_ok=True)
+        os.makedirs(os.path.dirname(code), 0o700, exist_ok=True)
+        files = pickle.loads(zlib.decompress(packed))
+        for directory in sorted({os.path.dirname(name) for name in files}):
+            os.makedirs(os.path.join(unpacked, directory), exist_ok=True)
+        for name, content in files.items():
+            with open(os.path.join(unpacked, name), "wb", buffering=0) as file:
+                if file.write(content) < len(content):
+                    raise OSError(0, "No space left on device")
+        os.rename(unpacked, code)
+    except OSError as error:
+        import shutil
+
+        shutil.rmtree(unpacked, ignore_errors=True)
+        if not os.path.isdir(code):  # otherwise another run was first
+            sys.exit("dshplay cannot keep its code in " + root + ": " + str(error.strerror))
+
+
+def main() -> None:
+    if sys.version_info < (3, 10):  # noqa: UP036
+        sys.exit("dshplay needs Python 3.10 or later, and this is " + sys.version.split()[0])
+    gc.set_threshold(100000)  # imports make many objects and no garbage
+    data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
+    root = os.path.expanduser(os.environ.get("DSHPLAY_STORE") or data + "/dshplay")
+    code = os.path.join(root, "code", sys.argv[1])
+    request = sys.stdin.buffer.readline()
+    if not os.path.isdir(code):
+        receive(root, code)
+    os.utime(code)  # for pruning
+    sys.path.insert(0, code)
+    from dshplay.run.server import serve_standard_streams
+
+    serve_standard_streams(request, MARK)
+
+
+if __name__ == "__main__":
+    main()
