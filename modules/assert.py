@@ -1,4 +1,4 @@
-from dshplay.api import Condition, Module, Result, Stage, arg
+from dshplay.api import Condition, Host, Module, Result, arg
 
 
 class Assert(Module):
@@ -14,7 +14,7 @@ class Assert(Module):
     success_msg: str | None = arg("What to say if they all do.", default=None)
     quiet: bool = arg("Say nothing if they all do.", default=False)
 
-    def run(self, host: Stage) -> Result:
+    def run(self, host: Host) -> Result:
         for condition in self.that:
             if not condition.value:
                 return {"failed": True, "msg": self.fail_msg or f"this does not hold: {condition.source}"}

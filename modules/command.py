@@ -5,7 +5,7 @@ from fnmatch import filter as matching
 from itertools import cycle
 from pathlib import Path
 
-from dshplay.api import Action, BadArgument, Duration, Problem, Result, Stage, arg, programs
+from dshplay.api import Action, BadArgument, Duration, Host, Problem, Result, arg, programs
 
 
 class Command(Action):
@@ -55,18 +55,18 @@ class Command(Action):
                     "responses", f"'{pattern}' is not a valid pattern: {error}", "escape it with \\"
                 ) from None
 
-    def _exists(self, host: Stage, name: str) -> bool:
+    def _exists(self, host: Host, name: str) -> bool:
         path = host.path(self.chdir or ".") / Path(name).expanduser()
         return host.exists(path) or bool(matching(host.listdir(path.parent), path.name))
 
-    def needed(self, host: Stage) -> bool:
+    def needed(self, host: Host) -> bool:
         done = self.creates is not None and self._exists(host, self.creates)
         return not done and (self.removes is None or self._exists(host, self.removes))
 
     def skipped_result(self) -> Result:
         return _result(0, "", "")
 
-    def run(self, host: Stage) -> Result:
+    def run(self, host: Host) -> Result:
         argv = self._words() if self.argv else [os.path.expanduser(word) for word in self._words()]
         host.refuse_secrets(argv, "`env` or `stdin`")
         if Path(argv[0]).stem == "dshplay" and argv[1:2] == ["restart"] and host.exists(host.layout.state / "pending"):

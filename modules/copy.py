@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from dshplay.api import BadArgument, Controller, Module, Placing, Result, Stage, Upload, arg
+from dshplay.api import BadArgument, Controller, Host, Module, Placing, Result, Upload, arg
 
 
 def _fetch(src: str, controller: Controller) -> Upload:
@@ -33,7 +33,7 @@ class Copy(Placing, Module):
         if (self.src is None) == (self.content is None):
             raise BadArgument("dest", "`copy` needs one of `src` and `content`", "give exactly one")
 
-    def run(self, host: Stage) -> Result:
+    def run(self, host: Host) -> Result:
         if self.src is None:
             path = self.destination(host, None)
             text = self.content if isinstance(self.content, str) else json.dumps(self.content, ensure_ascii=False)

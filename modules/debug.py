@@ -1,6 +1,6 @@
 from typing import Any
 
-from dshplay.api import BadArgument, Expression, Module, Result, Stage, arg
+from dshplay.api import BadArgument, Expression, Host, Module, Result, arg
 
 
 class Debug(Module):
@@ -18,7 +18,7 @@ class Debug(Module):
         if self.msg is not None and self.var is not None:
             raise BadArgument("var", "`msg` and `var` exclude each other", "keep one")
 
-    def run(self, host: Stage) -> Result:
+    def run(self, host: Host) -> Result:
         message = {self.var.source: self.var.value} if self.var else "Hello world!" if self.msg is None else self.msg
         host.secrets.add_named(message)
         return {"msg": message}

@@ -3,13 +3,14 @@ from typing import Any, Literal
 
 from dshplay.api import (
     BadArgument,
+    Claim,
     Controller,
+    Host,
     Module,
     Problem,
     Requirement,
     Result,
     Secret,
-    Stage,
     Upload,
     arg,
     packages,
@@ -51,6 +52,10 @@ class DshBundle(Module):
     state: Literal["present", "absent"] = arg("`absent` uninstalls it.", default="present")
     enabled: bool = arg("`false` installs without listing, which also suits a plugin that is no bundle.", default=True)
     allow_builds: bool | list[str] = arg("The packages whose build scripts may run; `true` is this one.", default=[])
+
+    @classmethod
+    def claims(cls, task: dict[str, Any]) -> list[Claim]:
+        return [] if task.get("state") == "absent" else [Claim("bundle", task.get("name"), task)]
 
     def check(self) -> None:
         if not re.fullmatch(packages.NAME, self.name):
@@ -100,7 +105,7 @@ class DshBundle(Module):
         sources.verify(published, self.checksum)
         return {"source": upload, **dict.fromkeys(("version", "checksum", "registry", "token"))}
 
-    def requirement(self, host: Stage) -> Requirement | None:
+    def requirement(self, host: Host) -> Requirement | None:
         if self.state == "absent":
             return Requirement(self.name, None)
         wanted = Requirement(
@@ -124,7 +129,7 @@ class DshBundle(Module):
         spec, archive = sources.local(self.name, source)
         return wanted._replace(spec=self._equivalent_spec(host, source) or spec, archive=archive)
 
-    def _equivalent_spec(self, host: Stage, source: Upload) -> str | None:
+    def _equivalent_spec(self, host: Host, source: Upload) -> str | None:
         """The profile's own archive, if that is the source: a captured playbook names it."""
         spec = str(host.profile.dependencies().get(self.name))
         is_kept = source.content is not None and spec.startswith("file:.dshplay/") and spec.endswith(source.name)
@@ -132,20 +137,20 @@ class DshBundle(Module):
             spec if is_kept and host.read(host.layout.profile / spec.removeprefix("file:")) == source.content else None
         )
 
-    def run(self, host: Stage) -> Result:
-        profile, installer = host.profile, host.installer
+    def run(self, host: Host) -> Result:
+        profile, installer = host.profile, host.packages
         if self.state == "absent" and not profile.exists():
             return {"rows": []}
-        profile.ensure()
+        host.ensure_profile()
         had = installer.rows_before_removal(self.name) if self.state == "absent" else []
-        if self.name in host.release.bundles and (self.version or self.source):
+        if self.name in host.harness.release.bundles and (self.version or self.source):
             raise BadArgument(
                 "name",
                 f"{self.name} is built into the harness, which prefers its own",
                 "leave out `version` and `source`",
             )
         if wanted := self.requirement(host):
-            installer.require(wanted, installer.upcoming)
+            installer.require(wanted)
         listed = profile.bundles()
         if self.state == "absent" or not self.enabled:
             profile.set_bundles([name for name in listed if name != self.name])
@@ -153,9 +158,9 @@ class DshBundle(Module):
             profile.set_bundles(listed if self.name in listed else [*listed, self.name])
         return {"rows": had} if self.state == "absent" else self._read_back(host) | {"rows": profile.rows_of(self.name)}
 
-    def _read_back(self, host: Stage) -> Result:
-        if self.name in host.release.bundles:
-            return {"version": host.release.version}
+    def _read_back(self, host: Host) -> Result:
+        if self.name in host.harness.release.bundles:
+            return {"version": host.harness.release.version}
         directory = host.profile.package_directory(self.name)
         if directory is None:
             raise Problem(f"'{self.name}' is not installed", "add `version` or `source`", rule="unavailable")
@@ -167,7 +172,7 @@ class DshBundle(Module):
                 "version", f"pnpm installed {manifest.get('version')} instead", "check the profile's overrides"
             )
         if self.version and self.checksum:
-            recorded = str(host.installer.integrity(self.name, self.version))
+            recorded = str(host.packages.integrity(self.name, self.version))
             if not recorded.startswith("sha512-") or sources.parse_checksum(recorded) != sources.parse_checksum(
                 self.checksum
             ):

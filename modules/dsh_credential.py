@@ -1,6 +1,6 @@
 from typing import Literal
 
-from dshplay.api import BadArgument, Module, Problem, Secret, Stage, arg, dotenv, packages
+from dshplay.api import BadArgument, Host, Module, Problem, Secret, arg, dotenv, packages
 
 
 class DshCredential(Module):
@@ -22,7 +22,7 @@ class DshCredential(Module):
                 "value", "an empty credential stops the boot", "check where it comes from, or use `state: absent`"
             )
 
-    def run(self, host: Stage) -> None:
+    def run(self, host: Host) -> None:
         path = host.layout.credentials
         stored = host.load(path, private=True) or {"version": 1}
         if packages.field(stored, "version") != 1 or not isinstance(stored.get("refs"), dict | None):

@@ -1,7 +1,7 @@
 import re
 from typing import Literal
 
-from dshplay.api import BadArgument, Module, Secret, Stage, arg, dotenv
+from dshplay.api import BadArgument, Host, Module, Secret, arg, dotenv
 
 
 class DshEnv(Module):
@@ -27,7 +27,7 @@ class DshEnv(Module):
                 raise BadArgument("name", f"{self.name} in .env stops the boot", "set it in `env` of dsh_service")
             dotenv.quote(self.value)
 
-    def run(self, host: Stage) -> None:
+    def run(self, host: Host) -> None:
         path, value = host.layout.env, self.value if self.state == "present" else None
         source = host.source(path, private=True)
         if source is None and value is None:

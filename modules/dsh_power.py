@@ -1,6 +1,6 @@
 from typing import Literal
 
-from dshplay.api import Action, Duration, PowerAction, Result, Stage, arg, check_grace, operations
+from dshplay.api import Action, Duration, Host, PowerAction, Result, arg, check_grace
 
 
 class DshPower(Action):
@@ -24,12 +24,12 @@ class DshPower(Action):
     def _settings(self) -> Result:
         return {name: getattr(self, name) for name in ("action", "grace", "session", "even_if_idle", "deadline")}
 
-    def needed(self, host: Stage) -> bool:
-        power = operations.power(host.layout, host.progress, "status")["power"]
+    def needed(self, host: Host) -> bool:
+        power = host.service.power("status")["power"]
         if self.state == "cancelled":
             return bool(power["state"] != "off")
         return self.state == "now" or power.get("asked") != repr(tuple(self._settings().values()))
 
-    def run(self, host: Stage) -> Result:
+    def run(self, host: Host) -> Result:
         verb = {"armed": "arm", "cancelled": "cancel", "now": "now"}[self.state]
-        return operations.power(host.layout, host.progress, verb, **self._settings())
+        return host.service.power(verb, **self._settings())

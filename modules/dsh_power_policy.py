@@ -1,6 +1,6 @@
 from typing import Literal
 
-from dshplay.api import Module, PowerPolicy, Stage, arg, given
+from dshplay.api import Host, Module, PowerPolicy, arg, given
 
 
 class DshPowerPolicy(PowerPolicy, Module):
@@ -15,5 +15,5 @@ class DshPowerPolicy(PowerPolicy, Module):
 
     state: Literal["present", "absent"] = arg("`absent` also clears any arm.", default="present")
 
-    def run(self, host: Stage) -> None:
-        host.set_policy("power", given(self) if self.state == "present" else None)
+    def run(self, host: Host) -> None:
+        host.service.set_policy("power", given(self) if self.state == "present" else None)

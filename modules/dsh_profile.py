@@ -1,6 +1,6 @@
 from typing import Any, Literal
 
-from dshplay.api import BadArgument, Module, Requirement, Stage, arg
+from dshplay.api import BadArgument, Claim, Host, Module, Requirement, arg
 
 
 class DshProfile(Module):
@@ -24,46 +24,49 @@ class DshProfile(Module):
         default=False,
     )
 
+    @classmethod
+    def claims(cls, task: dict[str, Any]) -> list[Claim]:
+        return [Claim("profile", "", task)]
+
     def check(self) -> None:
         if self.bundles and len(set(self.bundles)) < len(self.bundles):
             raise BadArgument("bundles", "a bundle is listed twice", "keep one")
         if self.state == "absent" and (self.template or self.bundles is not None or self.exclusive):
             raise BadArgument("state", "`state: absent` takes no other argument", "remove the others")
 
-    def run(self, host: Stage) -> None:
+    def run(self, host: Host) -> None:
         if self.state == "absent":
-            if host.read_state(host.layout.service).get("profile") == host.layout.profile_name:
+            if (service := host.service.spec()) and service.profile == host.layout.profile_name:
                 raise BadArgument(
                     "state", "the service boots this profile", "add dsh_service with `state: absent` above"
                 )
             host.remove(host.layout.profile)
             return
-        host.profile.ensure(self.template)
+        host.ensure_profile(self.template)
         if self.exclusive:
             self._remove_undeclared(host)
         if self.bundles is not None:
-            for bundle in _declared(host, "dsh_bundle"):
-                if bundle.get("enabled", True) != (bundle["name"] in self.bundles):
+            for bundle in _claimed(host, "bundle"):
+                if bundle.details.get("enabled", True) != (bundle.name in self.bundles):
                     raise BadArgument(
-                        "bundles", f"this list and the task for '{bundle['name']}' disagree", "make them agree"
+                        "bundles", f"this list and the task for '{bundle.name}' disagree", "make them agree"
                     )
             host.profile.set_bundles(self.bundles)
 
-    def _remove_undeclared(self, host: Stage) -> None:
-        rows = [row for row in _declared(host, "dsh_row") if row.get("layer", "profile") == "profile"]
-        host.rows().keep_only(rows)
-        kept = {*(bundle["name"] for bundle in _declared(host, "dsh_bundle")), *(self.bundles or ())}
-        kept |= {row["plugin"] for row in rows if isinstance(row.get("plugin"), str)}
-        templates = host.release.template_bundles()
+    def _remove_undeclared(self, host: Host) -> None:
+        rows = [{**row.details, "id": row.name} for row in _claimed(host, "row")]
+        host.rows().keep_only([row for row in rows if row.get("layer", "profile") == "profile"])
+        kept = {*(bundle.name for bundle in _claimed(host, "bundle")), *(self.bundles or ())}
+        templates = host.harness.release.template_bundles()
         host.profile.set_bundles([name for name in host.profile.bundles() if name in kept or name in templates])
         unwanted = [Requirement(name, None) for name in host.profile.dependencies() if name not in kept]
         for each in unwanted:
-            host.installer.require(each, lambda: [*unwanted, *host.installer.upcoming()])
+            host.packages.require(each, also=unwanted)
 
 
-def _declared(host: Stage, module: str) -> list[dict[str, Any]]:
-    tasks = [arguments for name, arguments in host.declared if name == module]
-    if any(each.get("unknown") for each in tasks):
-        message = f"it is not known beforehand what a {module} task of this play names"
+def _claimed(host: Host, kind: str) -> list[Claim]:
+    claims = host.claims(kind)
+    if any(claim.name is None for claim in claims):
+        message = f"it is not known beforehand which {kind} a task of this play names"
         raise BadArgument("exclusive", message, "name it without facts or registered results")
-    return [each for each in tasks if each.get("state") != "absent"]
+    return claims

@@ -1,4 +1,4 @@
-from dshplay.api import BadArgument, Module, Stage, arg
+from dshplay.api import BadArgument, Host, Module, arg
 
 
 class DshRestart(Module):
@@ -19,7 +19,6 @@ class DshRestart(Module):
         if (self.session is None) != (self.mission is None):
             raise BadArgument("mission", "`session` and `mission` go together", "give both, or neither")
 
-    def run(self, host: Stage) -> None:
-        host.request_restart("dsh_restart", self.force)
-        if self.session:
-            host.requests["missions"] = host.requests.get("missions", {}) | {self.session: self.mission}
+    def run(self, host: Host) -> None:
+        missions = {self.session: self.mission} if self.session and self.mission is not None else {}
+        host.service.restart("dsh_restart", self.force, missions)

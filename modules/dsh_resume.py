@@ -1,4 +1,4 @@
-from dshplay.api import Action, BadArgument, Result, Stage, arg, operations
+from dshplay.api import Action, BadArgument, Host, Result, arg
 
 
 class DshResume(Action):
@@ -16,9 +16,9 @@ class DshResume(Action):
         if self.mission and not self.session:
             raise BadArgument("mission", "`mission` needs `session`", "name the session")
 
-    def needed(self, host: Stage) -> bool:
-        return bool(self.session or host.writes or operations.status(host.layout, host.progress).get("held"))
+    def needed(self, host: Host) -> bool:
+        return bool(self.session) or host.service.may_hold_work()
 
-    def run(self, host: Stage) -> Result:
-        result = operations.resume(host.layout, host.progress, self.session, self.mission)
+    def run(self, host: Host) -> Result:
+        result = host.service.resume(self.session, self.mission)
         return result | {"changed": any(each["outcome"] == "resumed" for each in result["resumed"].values())}

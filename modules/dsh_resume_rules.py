@@ -1,4 +1,4 @@
-from dshplay.api import Module, ResumeRules, Stage, given
+from dshplay.api import Host, Module, ResumeRules, given
 
 
 class DshResumeRules(ResumeRules, Module):
@@ -9,5 +9,5 @@ class DshResumeRules(ResumeRules, Module):
     ```
     """
 
-    def run(self, host: Stage) -> None:
-        host.set_policy("resume", given(self) or None)
+    def run(self, host: Host) -> None:
+        host.service.set_policy("resume", given(self) or None)

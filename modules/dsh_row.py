@@ -1,7 +1,7 @@
 import re
 from typing import Any, Literal
 
-from dshplay.api import ABSENT, BadArgument, Controller, Js, Module, RowSpec, Stage, Upload, arg
+from dshplay.api import ABSENT, BadArgument, Claim, Controller, Host, Js, Module, RowSpec, Upload, arg
 
 
 def _fetch(plugin: str, controller: Controller) -> str | Upload:
@@ -50,6 +50,10 @@ class DshRow(Module):
         values = self.keys | {key: value for key, value in given.items() if value is not None}
         return values if self.config is ABSENT else values | {"config": self.config}
 
+    @classmethod
+    def claims(cls, task: dict[str, Any]) -> list[Claim]:
+        return [] if task.get("state") == "absent" else [Claim("row", task.get("id"), task)]
+
     def check(self) -> None:
         if not self.id:
             raise BadArgument("id", "`id` is empty", "name the row")
@@ -64,23 +68,23 @@ class DshRow(Module):
         if reserved := self.keys.keys() & {"id", "name", "insert", "config"}:
             raise BadArgument("keys", f"`keys` cannot set {', '.join(sorted(reserved))}", "use the argument for it")
 
-    def run(self, host: Stage) -> None:
+    def run(self, host: Host) -> None:
         if self.state == "absent" and self.layer == "profile" and not host.profile.exists():
             return
         if self.state == "present":
-            host.profile.ensure()
+            host.ensure_profile()
         unset = tuple(tuple(path.split(".") if isinstance(path, str) else path) for path in self.unset)
-        wish = RowSpec(
+        spec = RowSpec(
             self.id, self._values(), self.merge, unset, self._plugin(host), self.expect_name, self.group, self.preset
         )
         rows = host.rows(self.layer)
         if self.state == "absent":
-            rows.absent(wish)
+            rows.absent(spec)
         else:
             rows.follow(only=self.id)
-            rows.present(wish)
+            rows.present(spec)
 
-    def _plugin(self, host: Stage) -> str | None:
+    def _plugin(self, host: Host) -> str | None:
         """The name for the row. A script is put in place, and goes again with its row."""
         base = host.profile.patch_path(self.layer).parent
         folder = (

@@ -1,4 +1,4 @@
-from dshplay.api import BadArgument, Module, Result, Stage, arg, runtime
+from dshplay.api import BadArgument, Host, Module, Result, arg, runtime
 
 
 class DshRuntime(Module):
@@ -17,17 +17,17 @@ class DshRuntime(Module):
     def check(self) -> None:
         runtime.wheel_version(self.version)
 
-    def run(self, host: Stage) -> Result:
+    def run(self, host: Host) -> Result:
         version = runtime.wheel_version(self.version)
         executable = runtime.harness(version, host.progress)
-        if host.pin_runtime(version, executable):
+        if host.harness.pin(version, executable):
             host.note(f"use the harness {version}")
-        if host.dsh_bin and runtime.wheel_version(host.release.version) != version:
-            message = f"`dsh_bin` is {host.release.version}, and would be used in place of {version}"
+        if host.harness.dsh_bin and runtime.wheel_version(host.harness.release.version) != version:
+            message = f"`dsh_bin` is {host.harness.release.version}, and would be used in place of {version}"
             raise BadArgument("version", message, "leave out `dsh_bin`, or this task")
-        if host.layout.profile_name in host.release.templates() and "dsh_profile" not in dict(host.declared):
-            host.profile.ensure()
-        for profile in host.profiles():
-            profile.repair()
-        host.update_service()
+        if host.layout.profile_name in host.harness.release.templates() and not host.claims("profile"):
+            host.ensure_profile()
+        host.repair_profiles()
+        if host.exists(host.layout.service):
+            host.service.follow_runtime()
         return {"executable": str(executable)}

@@ -1,7 +1,7 @@
 import re
-from typing import Literal
+from typing import Any, Literal
 
-from dshplay.api import BadArgument, Duration, Module, Stage, arg, dotenv, given
+from dshplay.api import BadArgument, Claim, Duration, Host, Module, arg, dotenv, given
 
 
 class DshService(Module):
@@ -37,6 +37,10 @@ class DshService(Module):
     )
     boot_timeout: Duration = arg("How long a boot may take, a trial boot too.", default=Duration(90))
 
+    @classmethod
+    def claims(cls, task: dict[str, Any]) -> list[Claim]:
+        return [Claim("service", "", task)]
+
     def check(self) -> None:
         if not 0 <= self.port < 65536:
             raise BadArgument("port", f"{self.port} is not a port", "use 1 to 65535")
@@ -58,10 +62,10 @@ class DshService(Module):
                     own[0], f"an adopted unit decides `{own[0]}` itself", "change the unit, or leave out `unit`"
                 )
 
-    def run(self, host: Stage) -> None:
+    def run(self, host: Host) -> None:
         declared = given(self)
         if self.unit:
             declared["unit"] = self.unit.removesuffix(".service") + ".service"
         if self.workdir:
             declared["workdir"] = str(host.path(self.workdir))
-        host.define_service(declared)
+        host.service.define(declared)

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Literal
 
-from dshplay.api import Attributes, BadArgument, Module, Result, Stage, arg
+from dshplay.api import Attributes, BadArgument, Host, Module, Result, arg
 
 
 class File(Attributes, Module):
@@ -27,7 +27,7 @@ class File(Attributes, Module):
         if (self.state == "link") != (self.src is not None):
             raise BadArgument("src", "`src` and `state: link` go together", "give both, or neither")
 
-    def run(self, host: Stage) -> Result:
+    def run(self, host: Host) -> Result:
         path = host.path(self.path)
         if self.state == "absent":
             if host.resolve(Path.home()).is_relative_to(host.resolve(path, follow=False)):
@@ -48,7 +48,7 @@ class File(Attributes, Module):
             self._set(host, path)
         return {"path": str(path)}
 
-    def _link(self, host: Stage, path: Path, target: str) -> None:
+    def _link(self, host: Host, path: Path, target: str) -> None:
         kind = host.stat(path, follow=False).kind
         if kind == "directory" or (kind not in ("link", "absent") and not self.force):
             raise BadArgument(
@@ -58,7 +58,7 @@ class File(Attributes, Module):
             raise BadArgument("src", f"{target} does not exist", "create it first, or add `force: true`")
         host.symlink(path, target)
 
-    def _set(self, host: Stage, path: Path) -> None:
+    def _set(self, host: Host, path: Path) -> None:
         self.set_attributes(host, path)
         for name in host.listdir(path) if self.recurse else ():
             if host.stat(path / name, follow=False).kind != "link":

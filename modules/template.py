@@ -1,4 +1,4 @@
-from dshplay.api import Module, Placing, Result, Stage, arg
+from dshplay.api import Host, Module, Placing, Result, arg
 
 
 class Template(Placing, Module):
@@ -16,7 +16,7 @@ class Template(Placing, Module):
         "A path beside the playbook, or in `templates/`.", fetch=lambda src, controller: controller.template(src)
     )
 
-    def run(self, host: Stage) -> Result:
+    def run(self, host: Host) -> Result:
         path = self.destination(host, None)
         self.place(host, path, self.src.encode())
         return {"dest": str(path)}

@@ -16,6 +16,7 @@ from dshplay.harness.syntax import writer
 from dshplay.harness.syntax.merge import ABSENT
 from dshplay.harness.syntax.values import Js, same
 from dshplay.profile.checks.home import check_home
+from dshplay.profile.installer import Installer
 from dshplay.profile.profile import USER_LAYERS
 from dshplay.profile.stage import Stage
 from dshplay.secrets import Secrets, is_literal_secret, mask_shapes
@@ -56,7 +57,7 @@ class Capture:
         stage, layout = self.stage, self.layout
         if not self.profile.exists():
             raise Problem(f"there is no profile at {layout.profile}", "check --home and --profile")
-        if pinned := stage.pinned_runtime():
+        if pinned := stage.harness.pinned():
             self._task("dsh_runtime", {"version": pinned["version"]})
         self._bundles()
         for kind in USER_LAYERS:
@@ -65,7 +66,7 @@ class Capture:
         self._service()
         home = re.sub(f"^{re.escape(str(Path.home()))}(?=/)", "~", str(layout.home))
         variables: dict[str, Any] = {"dsh_home": home, "dsh_profile": layout.profile_name}
-        variables |= {"dsh_bin": str(stage.dsh_bin)} if stage.dsh_bin and not pinned else {}
+        variables |= {"dsh_bin": str(stage.context.dsh_bin)} if stage.context.dsh_bin and not pinned else {}
         accepted = sorted({each.rule for each in check_home(stage) if severity(each) == "error"})
         head = {
             "name": f"Captured from {home}",
@@ -110,7 +111,7 @@ class Capture:
         ]
 
     def _bundles(self) -> None:
-        release, listed, name = self.stage.release, self.profile.bundles(), self.layout.profile_name
+        release, listed, name = self.stage.harness.release, self.profile.bundles(), self.layout.profile_name
         stock = {each: release.template_bundle_list(each) for each in release.templates()}
         template = name if name in stock else max(stock, key=lambda each: len(set(stock[each]) & set(listed)))
         dependencies = self.profile.dependencies()
@@ -123,7 +124,7 @@ class Capture:
         for each in dict.fromkeys([*added, *dependencies]):
             origin = self._origin(each, str(dependencies[each])) if each in dependencies else {}
             allowed = packages.section(self.stage.load(self.layout.workspace), "allowBuilds")
-            builds = self.stage.installer.allowed_builds(each) or [each] * any(
+            builds = Installer(self.stage).allowed_builds(each) or [each] * any(
                 runs is True and f"{key}@".startswith(f"{each}@") for key, runs in allowed.items()
             )
             self._task(
@@ -232,9 +233,9 @@ class Capture:
             self._task(module, {"name": name, "value": _Template(f"{{{{ lookup('env', {name!r}) }}}}")})
 
     def _service(self) -> None:
-        service, policy = self.stage.read_state(self.layout.service), self.stage.read_state(self.layout.policy)
-        if service.get("profile") == self.layout.profile_name:
-            self._task("dsh_service", service.get("declared", {}))
+        service, policy = self.stage.service(), self.stage.read_state(self.layout.policy)
+        if service and service.profile == self.layout.profile_name:
+            self._task("dsh_service", dict(service.declared))
             for module, key in (("dsh_resume_rules", "resume"), ("dsh_power_policy", "power")):
                 if key in policy:
                     self._task(module, policy[key])

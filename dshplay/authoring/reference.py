@@ -13,6 +13,7 @@ from dshplay.harness.syntax import writer
 from dshplay.harness.syntax.merge import ABSENT
 from dshplay.language import arguments
 from dshplay.language.arguments import Duration, Parameter
+from dshplay.language.plan import ModuleRef
 from dshplay.lint.fixes import FIXABLE
 from dshplay.run import module
 
@@ -20,7 +21,7 @@ _GENERATED = "<!-- Made by `make docs`. Change the declarations, not this page. 
 
 
 def modules() -> dict[str, type[module.Module]]:
-    return {name: module.load(module.ModuleRef(name)) for name in module.names_in(resources.MODULES)}
+    return {name: module.load(ModuleRef(name)) for name in module.names_in(resources.MODULES)}
 
 
 def _flattened(cls: Any, prefix: str = "") -> Iterator[Parameter]:

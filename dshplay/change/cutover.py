@@ -1,154 +1,112 @@
-"""The steps that take a running harness through a change of its files, whoever owns its process."""
+"""Taking a harness through one change of its files, or back: look at the home, plan, and run the plan."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from contextlib import closing, contextmanager
 
-from dshplay.change import health
-from dshplay.change.impact import Impact, expected
-from dshplay.change.transaction import refuse_from_inside
-from dshplay.change.trial import BOOT_WAIT
-from dshplay.errors import Problem
+from dshplay.change.drivers.desktop import DesktopDriver
+from dshplay.change.drivers.driver import Driver
+from dshplay.change.drivers.managed import ManagedDriver
+from dshplay.change.executor import Executor, FileSteps
+from dshplay.change.home_views import HomeViews
+from dshplay.change.phase_log import PhaseLog
+from dshplay.change.plan import Harness, Situation, plan_change
+from dshplay.change.steps import ChangePlan
+from dshplay.change.undo_plan import Unfinished, plan_undo
 from dshplay.harness.layout import Layout
-from dshplay.keeper.gate.drain import SILENT
 from dshplay.profile.stage import Stage
-from dshplay.service.keeper_session import KeeperSession
-from dshplay.service.managers.choice import manager_for
-from dshplay.service.managers.process import Spec, keeper_supervises
+from dshplay.protocol.service_spec import BOOT_WAIT, read_service
+from dshplay.service.keeper_session import KeeperSession, Resumed
 from dshplay.service.running_harnesses import profile_of, running_harnesses
-from dshplay.system import disk, processes
 from dshplay.system.locks import Lock
 
-if TYPE_CHECKING:
-    from dshplay.change.undo.log import UndoLog
 
-
-class Switch:
-    def __init__(self, stage: Stage, journal: UndoLog, switching: Lock) -> None:
-        self.switching = switching
-        self.stage, self.journal, self.progress = stage, journal, stage.progress
-        self.before = disk.read_state(stage.layout.service)
-        self.process = self._find_process()
-        booted = self.before.get("profile") or (self.process and profile_of(self.process))
-        self.layout = Layout(stage.layout.home, booted or stage.layout.profile_name)
-        self.contact = KeeperSession(self.layout, self.progress)
-        self.unwell: set[str] | None = None  # the rows that failed before the change, if the harness has said
-
-    def changing(self) -> AbstractContextManager[None]:
-        """Around the writing of the stage."""
-        raise NotImplementedError
-
-    def undoing(self) -> AbstractContextManager[None]:
-        """Around the undoing of the journal."""
-        raise NotImplementedError
-
-    def _find_process(self) -> processes.Process | None:
-        found = running_harnesses(self.stage.layout)
-        if len(found) > 1 and self.before:
-            ours = manager_for(self.stage.layout, self.before).pid()
-            found.sort(key=lambda each: ours not in (each.pid, *processes.ancestors(each.pid)))
-        return found[0] if found else None
-
-    def _view(self, staged: bool) -> Stage:
-        """The home through the profile that runs, which need not be the play's."""
-        stage = self.stage
-        service = stage.read_state(stage.layout.service) if staged else self.before
-        release = None if service else stage.find_release()
-        executable = service.get("executable") or (release and release.executable)
-        view = Stage(self.layout, Path(executable) if executable else None)
-        view.accepted, view.secrets, view.progress, view.warnings = (
-            stage.accepted,
-            stage.secrets,
-            stage.progress,
-            stage.warnings,
+class Cutover:
+    def __init__(self, stage: Stage, log: PhaseLog, files: FileSteps, switching: Lock) -> None:
+        self._stage, self._log, self._files, self._switching = stage, log, files, switching
+        self._before = read_service(stage.layout)
+        layout = Layout(stage.layout.home, self._booted_profile())
+        self._views = HomeViews(stage, layout, self._before)
+        self._keeper = KeeperSession(layout, stage.context.progress)
+        self._driver: Driver = (
+            DesktopDriver(stage, self._before, self._keeper, log)
+            if self._is_for_application()
+            else ManagedDriver(stage, layout, self._before, self._keeper)
         )
-        if staged:
-            view.continue_from(stage)
-        return view
+
+    def _is_for_application(self) -> bool:
+        service = self._before or self._stage.service()
+        return self._log.is_for_application or (service.is_desktop if service else self._stage.layout.is_desktop)
+
+    def _booted_profile(self) -> str:
+        if self._before:
+            return self._before.profile
+        by_hand = [] if self._is_for_application() else running_harnesses(self._stage.layout)
+        return profile_of(by_hand[0]) if by_hand else self._stage.layout.profile_name
+
+    def _executor(self, situation: Situation, plan: ChangePlan) -> Executor:
+        return Executor(
+            situation,
+            plan,
+            views=self._views,
+            driver=self._driver,
+            keeper=self._keeper,
+            log=self._log,
+            files=self._files,
+        )
 
     @contextmanager
-    def _switching(self) -> Iterator[None]:
-        """While this is held, the keeper neither starts the harness nor resumes its work.
+    def _keeper_stands_back(self) -> Iterator[None]:
+        """Keep the keeper from starting the harness or resuming its work.
 
-        A failure leaves it held, so that nothing runs on the failed boot before the rollback.
+        A failure leaves the lock held, so that nothing runs on the failed boot before the undo.
         """
-        self.switching.acquire(BOOT_WAIT, lambda: None)
+        self._switching.acquire(BOOT_WAIT, lambda: None)
         yield
-        self.switching.release()
+        self._switching.release()
 
-    def _mark(self, **facts: Any) -> None:
-        self.journal.record.update(facts)
-        self.journal.save()
+    def _situation(self) -> Situation:
+        before, after, request = self._before, self._stage.service(), self._stage.request
+        # Without a harness or a service, composing the trees would be for nothing.
+        if not (before or after or self._is_for_application() or running_harnesses(self._views.layout)):
+            return Situation(Harness.NONE, None, None)
+        impact = self._views.impact()
+        harness = self._driver.look(after, is_affected=bool(impact or request.restart))
+        return Situation(harness, before, after, impact, request, self._views.releases(), self._views.touches_service())
 
-    def _refuse_from_inside(self) -> None:
-        if self.process:
-            refuse_from_inside(self.layout, self.process.pid)
+    def change(self) -> Resumed:
+        """Commit the stage. Returns what became of the sessions that this interrupted."""
+        with closing(self._keeper):
+            situation = self._situation()
+            plan = plan_change(situation)
+            self._executor(situation, plan).run(plan.checks)
+            with self._keeper_stands_back():
+                if plan.afterwards:
+                    situation = self._look_again(situation)
+                    plan = plan_change(situation)
+                    self._log.note_previous(self._driver.previous(situation.after))
+                executor = self._executor(situation, plan)
+                executor.run(plan.cutover)
+            executor.run(plan.afterwards)
+        return executor.resumed
 
-    def _is_alive(self) -> bool:
-        return self.process is not None and processes.is_alive(self.process.pid)
+    def _look_again(self, situation: Situation) -> Situation:
+        """Allow for a harness that has ended, or been started, during the trial."""
+        seen = self._driver.pid
+        harness = self._driver.look_again(situation.after, situation.harness)
+        return situation._replace(harness=harness, just_started=self._driver.pid not in (seen, None))
 
-    def _drain(self, why: str, force: bool, required: bool) -> bool:
-        self._refuse_from_inside()
-        self._mark(contacted=True)
-        if not self.contact.reach_companion(self._is_alive):
-            if not self._is_alive():
-                return False  # it has crashed, perhaps for the very reason that this change removes
-            if required and not force:
-                fix = "check that the profile's `hmr` row is on, or use `dshplay restart --force`, or stop it yourself"
-                raise Problem("the running harness did not load the companion, so it cannot be drained", fix)
-            self.stage.warn("the running harness could not be drained")
-            return False
-        self.progress(f"draining: {why}")
-        cut = self.contact.ask("drain", why=why, timeout=0 if force else None, force=force)
-        for each in cut:
-            self.stage.warn(f"did not wait for {each}")
-        self.unwell = None if SILENT in cut else health.unwell(self.contact.ask("rows"))
-        return True
-
-    def _touches_service(self) -> bool:
-        ours = (
-            self.stage.resolve(self.layout.state),
-            Path.home() / ".config/systemd",
-            Path.home() / "Library/LaunchAgents",
-        )
-        return any(write.path.is_relative_to(each) for write in self.stage.writes for each in ours)
-
-    def _check(self, rows: list[dict[str, Any]], impact: Impact, spec: Spec) -> None:
-        if not health.unwell(rows):
-            return
-        live = Stage(self.layout, Path(spec["executable"]) if spec.get("executable") else self.stage.dsh_bin)
-        live.accepted, live.secrets, live.warnings = self.stage.accepted, self.stage.secrets, self.stage.warnings
-        if live.find_release():
-            health.check_rows(live, rows, impact, self.unwell)
-
-    def _finish(self, after: Spec, resumes: bool, restarted_for: str | None) -> None:
-        if resumes:
-            missions = self.stage.requests.pop("missions", {}) if restarted_for or not self.process else {}
-            outcomes = self.contact.ask("release", restarted_for=restarted_for, missions=missions)
-            self.journal.record["resumed"] = outcomes
-            for session, each in outcomes.items():
-                if each["outcome"] == "held":
-                    self.stage.warn(f"{session} was not resumed: {each['why']}")
-            if count := sum(each["outcome"] == "resumed" for each in outcomes.values()):
-                self.progress(f"resumed {count} session{'s' * (count > 1)}")
-        if self.journal.record.get("contacted"):
-            self.contact.withdraw_companion()
-        if not after or (keeper_supervises(after) and not after["running"]):
-            if self.before:
-                manager_for(self.layout, self.before).stop_keeper()
-            self.contact.dismiss_keeper()
-
-    def _drain_for_rollback(self) -> bool:
-        if not self.contact.ask("await_ready", timeout=3):
-            return False
-        self.progress("draining: a rollback")
-        self.contact.ask("drain", why="a rollback", timeout=None, force=True)
-        return True
-
-    def _await_rows_back(self) -> None:
-        """The harness reloads the old files as it did the new, and that too can cut work off."""
-        with suppress(Problem):
-            health.await_reload(self.contact, expected(self._view(False), self.journal.record.get("rows", [])))
+    def undo(self) -> None:
+        """Take back what the log holds, whichever run wrote it."""
+        log = self._log
+        with closing(self._keeper):
+            with self._keeper_stands_back():
+                harness = self._driver.look(None, is_affected=False)
+                change = Unfinished(
+                    log.phases, harness, bool(self._before), log.wrote_files, bool(log.backup), bool(log.previous)
+                )
+                plan = plan_undo(change)
+                executor = self._executor(Situation(harness, self._before, None), plan)
+                executor.run(plan.cutover)
+            executor.run(plan.afterwards)

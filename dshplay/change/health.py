@@ -20,7 +20,7 @@ def unwell(rows: list[dict[str, Any]]) -> set[str]:
 
 
 def pass_trial(staged: Stage, untouched: Stage, session: Path | None) -> None:
-    problems = [each for each in Trial(staged, session).problems() if each.rule not in staged.accepted]
+    problems = [each for each in Trial(staged, session).problems() if each.rule not in staged.context.accepted]
     if problems and all(each.rule != "boot-failed" for each in problems):
         # A row may fail already, or only for want of its real key.
         known = [] if staged.writes else problems
@@ -38,7 +38,12 @@ def _subject(problem: Problem) -> str:
 
 
 def check_rows(stage: Stage, rows: list[dict[str, Any]], impact: Impact, unwell_before: set[str] | None) -> None:
-    """`unwell_before` is None when no harness was running, so that only what was changed can be blamed."""
+    """Refuse rows that the change has made fail.
+
+    `unwell_before` is None when no harness was running, so that only what was changed can be blamed.
+    """
+    if not unwell(rows) or not stage.harness.find():
+        return
 
     def is_new(row_id: str) -> bool:
         if not impact:
@@ -52,7 +57,7 @@ def check_rows(stage: Stage, rows: list[dict[str, Any]], impact: Impact, unwell_
     problems = []
     for row in rows:
         for problem in trial.row_problems([row]):
-            if is_new(row["id"]) and problem.rule not in stage.accepted:
+            if is_new(row["id"]) and problem.rule not in stage.context.accepted:
                 problems.append(problem)
             else:
                 stage.warn(problem.message)
@@ -70,15 +75,15 @@ def _is_loaded(live: dict[str, Any] | None, wanted: dict[str, Any] | None) -> bo
     return as_switched and bool(wanted.get("group") or same(config or None, wanted.get("config") or None))
 
 
-def await_reload(contact: KeeperSession, impact: Impact) -> list[dict[str, Any]] | None:
-    """The live rows, once each changed one is as the files say. None if the harness has not picked them up."""
+def await_reload(keeper: KeeperSession, impact: Impact) -> bool:
+    """Wait until each changed row is as the files say. False if the harness has not picked them up."""
     deadline = time.monotonic() + RELOAD_WAIT
     while time.monotonic() < deadline:
-        if contact.ask("await_ready", timeout=1):
-            rows: list[dict[str, Any]] = contact.ask("rows")
+        if keeper.await_ready(1):
+            rows = keeper.rows()
             live = {row["id"]: row for row in rows}
             is_still = all(row["state"] != "loading" for row in rows)
             if is_still and all(_is_loaded(live.get(row_id), wanted) for row_id, wanted in impact.rows.items()):
-                return rows
+                return True
         time.sleep(0.1)
-    return None
+    return False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from dshplay.change.reasons import Cause, Reason
 from dshplay.errors import Problem
 from dshplay.harness.composition import Patch, Tree
 from dshplay.harness.layout import COMPANION_ROW
@@ -13,21 +14,19 @@ from dshplay.service.managers import systemd
 
 # Seen to reload without disturbing agents. Other rows can dispose every agent, as `system-prompt` does.
 _SAFE_TO_RELOAD = frozenset({"session-log-deepseek"})
-_DISTURBS = "is not known to reload safely"
-_LAUNCH = ("argv", "env", "inherited", "workdir", "manager", "unit")
 
 
 class Impact(NamedTuple):
     """`rows` are those that differ, None for one that goes. `restart` is why a reload will not do."""
 
     rows: dict[Any, Patch | None]
-    restart: str | None
+    restart: Reason | None
     packages: bool = False
 
     @property
     def outlasts_reload(self) -> bool:
-        """A reload would leave part of it out, and not merely disturb the agents."""
-        return self.restart is not None and not self.restart.endswith(_DISTURBS)
+        """Whether a reload would leave part of it out, and not merely disturb the agents."""
+        return self.restart is not None and self.restart.cause is not Cause.UNSAFE_ROW
 
     def __bool__(self) -> bool:
         return bool(self.rows or self.restart)
@@ -53,33 +52,31 @@ def assess(staged: Stage, untouched: Stage) -> Impact:
     profile = staged.resolve(layout.profile)
     patches = {staged.resolve(layout.patch), staged.resolve(layout.home_patch)}
     records = (profile / ".dshplay" / "restated.json", profile / ".dshplay", profile / ".npmrc")
-    before, after = untouched.read_state(layout.service), staged.read_state(layout.service)
+    before, after = untouched.service(), staged.service()
     code = [path for path in paths if path.is_relative_to(profile) and path not in (*patches, *records)]
     # A new row's script is loaded with it; one that changes is noticed below.
     code = [path for path in code if not path.is_relative_to(profile / ".dshplay" / "plugins")]
-    units = (systemd.unit_directory() / str(after.get("unit")), layout.state / "harness.env")
-    reasons = {
-        "its packages or plugins change": code,
-        ".env changes": staged.resolve(layout.env) in paths,
-        "its service changes": (
-            before and after and not after["adopted"] and any(before[key] != after[key] for key in _LAUNCH)
-        )
-        or any(staged.resolve(unit) in paths for unit in units),
+    units = (systemd.unit_directory() / str(after and after.unit), layout.state / "harness.env")
+    starts_otherwise = before and after and not after.adopted and not after.starts_like(before)
+    causes = {
+        Cause.PACKAGES: code,
+        Cause.ENV_FILE: staged.resolve(layout.env) in paths,
+        Cause.SERVICE: starts_otherwise or any(staged.resolve(unit) in paths for unit in units),
     }
-    restart = next((reason for reason, holds in reasons.items() if holds), None)
+    restart = next((Reason(cause) for cause, holds in causes.items() if holds), None)
     if not restart and not paths:
         return Impact({}, None)
-    if not (staged.find_release() and staged.profile.exists()):
-        return Impact({}, restart or ("a patch file changes" if patches & {*paths} else None), bool(code))
+    if not (staged.harness.find() and staged.profile.exists()):
+        return Impact({}, restart or (Reason(Cause.PATCH_FILE) if patches & {*paths} else None), bool(code))
     tree = staged.profile.tree()
     try:
         old = _flat(untouched.profile.tree()) if untouched.profile.exists() else {}
     except Problem:
-        old, restart = {}, restart or "its files could not be read before"
+        old, restart = {}, restart or Reason(Cause.UNREADABLE)
     new = _flat(tree)
     rows = {row_id: new.get(row_id) for row_id in old | new if not same(old.get(row_id), new.get(row_id))}
     scripts = {path.as_uri() for path in paths} & {str(row.get("name")) for row in old.values()}
     unsafe = [row_id for row_id in rows if row_id in old and row_id not in _SAFE_TO_RELOAD]
     if unsafe or scripts:
-        restart = restart or (f"the row '{unsafe[0]}' {_DISTURBS}" if unsafe else "a plugin's script changes")
+        restart = restart or (Reason(Cause.UNSAFE_ROW, str(unsafe[0])) if unsafe else Reason(Cause.SCRIPT))
     return Impact(rows, restart, bool(code or scripts))

@@ -9,6 +9,7 @@ from dshplay.harness.rulebook import severity
 from dshplay.profile.checks.home import check_home
 from dshplay.profile.profile import USER_LAYERS
 from dshplay.profile.stage import Stage
+from dshplay.stage.context import RunContext
 from dshplay.stage.entries import Draft
 
 
@@ -20,7 +21,7 @@ def settle(stage: Stage) -> None:
     ]
     if not any(write.path.is_relative_to(root) for write in stage.writes for root in roots):
         return
-    if stage.profile.exists() and stage.find_release():
+    if stage.profile.exists() and stage.harness.find():
         for kind in USER_LAYERS:
             stage.rows(kind).follow()
     for path in {write.path for write in stage.writes}:
@@ -34,17 +35,20 @@ def settle(stage: Stage) -> None:
 
 
 def _errors(stage: Stage) -> list[Problem]:
-    return [each for each in check_home(stage) if severity(each) == "error" and each.rule not in stage.accepted]
+    return [each for each in check_home(stage) if severity(each) == "error" and each.rule not in stage.context.accepted]
 
 
 def new_errors(stage: Stage) -> list[Problem]:
     after = _errors(stage)
     if not after:
         return []
-    untouched = Stage(stage.layout, stage.dsh_bin)
+    dsh_bin = stage.context.dsh_bin
+    untouched = Stage(stage.layout, RunContext(dsh_bin))
     untouched.share_assumptions(stage)
-    if not untouched.dsh_bin and not untouched.pinned_runtime() and (release := stage.find_release()):
-        untouched.dsh_bin = release.executable  # a home's faults are not new just because we can now see them
+    if not dsh_bin and not untouched.harness.pinned() and (release := stage.harness.find()):
+        # A home's faults are not new just because we can now see them.
+        untouched = Stage(stage.layout, RunContext(release.executable))
+        untouched.share_assumptions(stage)
     before = Counter((each.rule, each.message) for each in _errors(untouched))
     new = []
     for problem in after:

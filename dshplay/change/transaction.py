@@ -2,39 +2,24 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dshplay import store
+from dshplay.change.interruptions import StillDown, refuse_from_inside
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.profile.stage import Stage
 from dshplay.service import ownership
-from dshplay.system import disk, processes
+from dshplay.system import disk
 
 if TYPE_CHECKING:
-    from dshplay.change.cutover import Switch
+    from dshplay.change.cutover import Cutover
     from dshplay.change.undo.log import UndoLog
     from dshplay.system.locks import Lock
 
 OTHER_RUN_WAIT = 1800
-
-
-class InsideHarness(Exception):
-    """This run is an agent's tool call, which a drain would wait for, and a restart would end."""
-
-
-class StillDown(Problem):
-    """A change has been undone, and the old harness does not start either. The keeper goes on trying."""
-
-
-def refuse_from_inside(layout: Layout, harness: int) -> None:
-    by_variables = "DSH_SESSION_ID" in os.environ and Path(os.environ.get("DSH_HOME", "")) == layout.home
-    if by_variables or harness in processes.ancestors(os.getpid()):
-        raise InsideHarness
 
 
 @contextmanager
@@ -96,7 +81,7 @@ class Transaction:
         self._switching = Lock(self.layout.state / "switching")
         self._held.callback(self._switching.release)
         if pending_directory(self.layout).exists():
-            self.stage.progress("undoing a change that an earlier run left unfinished")
+            self.stage.context.progress("undoing a change that an earlier run left unfinished")
             self._undo_unfinished(UndoLog(pending_directory(self.layout)))
 
     def _undo_unfinished(self, journal: UndoLog) -> None:
@@ -107,21 +92,21 @@ class Transaction:
                 raise
             # This run may be the very repair.
             self.stage.warn(problem.message)
-            self.stage.requests["left_down"] = True
+            self.stage.request = self.stage.request._replace(left_down=True)
             journal.discard()
             self._switching.release()
 
     def _before_waiting(self) -> None:
         if harness := _status(self.layout)["pid"]:
             refuse_from_inside(self.layout, harness)  # the other run's drain may be waiting for us
-        self.stage.progress("waiting for another dshplay run on this home")
+        self.stage.context.progress("waiting for another dshplay run on this home")
 
     def _refresh(self) -> None:
         if self.stage.is_stale():
-            requests = self.stage.requests
+            request = self.stage.request
             self.stage.forget()
             self._replay()
-            self.stage.requests = requests
+            self.stage.request = request
             self._settle()
 
     def _writes_in_home(self) -> bool:
@@ -135,57 +120,59 @@ class Transaction:
 
     def commit(self) -> None:
         stage = self.stage
-        if not stage.writes and not stage.requests:
+        if not stage.writes and not stage.request:
             return
-        if self._is_guest and (stage.requests or self._writes_in_home()):
+        if self._is_guest and (stage.request or self._writes_in_home()):
             ownership.refuse_another_user_s(stage.layout)
         self._settle()
-        if stage.check or not (stage.pending() or stage.requests):
+        if stage.context.check or not (stage.pending() or stage.request):
             return
         from dshplay.change.undo.log import UndoLog, pending_directory
 
         self._hold()
         self._refresh()
         if self.requested_on and self.requested_on != (_status(self.layout)["boot_id"] or "-"):
-            stage.requests.pop("restart", None)  # another run has done that while we waited
+            stage.request = stage.request._replace(restart=None)  # another run has done that while we waited
         about = {"profile": self.layout.profile_name, **self._about}
         self._journal = self._journal or UndoLog(pending_directory(self.layout), **about)
-        with self._switch(self._journal).changing(), harness_locks(self.layout):
-            self._refresh()
-            self._journal.apply(stage.pending())
-        self.resumed |= self._journal.record.pop("resumed", {})
+        self.resumed |= self._cutover(self._journal).change()
         stage.forget()
         if self._journal.record.get("final"):
             self.finish()
             self.archived = None  # not to be rolled back by itself
 
-    def _switch(self, journal: UndoLog) -> Switch:
-        from dshplay.change.desktop import DesktopSwitch
-        from dshplay.change.direct import DirectSwitch
+    def _cutover(self, log: UndoLog) -> Cutover:
+        from dshplay.change.cutover import Cutover
+        from dshplay.change.executor import FileSteps
+        from dshplay.change.phase_log import PhaseLog
 
-        stage = Stage(self.layout, check=False) if self._is_guest else self.stage
-        service = disk.read_state(self.layout.service) or stage.read_state(self.layout.service)
-        is_desktop = service["manager"] == "desktop" if service else self.layout.is_desktop
-        return (DesktopSwitch if is_desktop or journal.record.get("desktop") else DirectSwitch)(
-            stage, journal, self._switching
-        )
+        layout = Layout(self.layout.home, log.record.get("profile", self.layout.profile_name))
+
+        def write() -> None:
+            with harness_locks(layout):
+                self._refresh()
+                log.apply(self.stage.pending())
+
+        def restore() -> None:
+            with harness_locks(layout):
+                for path in log.undo():
+                    self.stage.warn(f"{path} was not restored, because someone else has changed it since")
+
+        stage = self.stage.view(self.layout, None) if self._is_guest else self.stage
+        return Cutover(stage, PhaseLog(log), FileSteps(write, restore, log.discard), self._switching)
 
     def _undo(self, journal: UndoLog) -> None:
         if journal.record.get("final"):
             journal.archive(self.layout)
             return
         disk.mend(self.layout.state)
-        layout = Layout(self.layout.home, journal.record.get("profile", self.layout.profile_name))
-        with self._switch(journal).undoing(), harness_locks(layout):
-            for path in journal.undo():
-                self.stage.warn(f"{path} was not restored, because someone else has changed it since")
-        journal.discard()
+        self._cutover(journal).undo()
 
     def roll_back(self) -> None:
         journal, self._journal = self._journal, None
         if journal:
             if journal.changes or journal.record.get("switched"):
-                self.stage.progress("rolling back")
+                self.stage.context.progress("rolling back")
             self._undo(journal)
 
     def finish(self) -> None:
@@ -194,7 +181,7 @@ class Transaction:
             return
         # A play that has nothing to do with a harness leaves no home behind just for its history.
         is_home = self._had_home or any(path != self.layout.state for path in self.layout.home.iterdir())
-        if journal.changes and (is_home or self.stage.pinned_runtime()):
+        if journal.changes and (is_home or self.stage.harness.pinned()):
             journal.archive(self.layout)
             self.archived = int(journal.directory.name)
         else:

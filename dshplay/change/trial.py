@@ -19,13 +19,16 @@ from dshplay.harness.defects import DEFECTS
 from dshplay.harness.layout import COMPANION_ROW, Layout
 from dshplay.harness.syntax.values import Js, to_json_form
 from dshplay.profile.checks.tree import SourceMap
+from dshplay.profile.creation import ensure_profile
+from dshplay.profile.repairs import repair
 from dshplay.profile.stage import Stage
+from dshplay.protocol.service_spec import boot_wait
 from dshplay.secrets import mask_shapes
 from dshplay.service import environment
+from dshplay.stage.context import RunContext
 from dshplay.store.release import NO_TELEMETRY
 from dshplay.system import disk, programs
 
-BOOT_WAIT = 90
 # Long enough for a plugin that throws from its first timer.
 _SETTLE_MS = 400
 # Rows whose data may be kept outside the home, and the folder that each gets instead.
@@ -42,10 +45,6 @@ def _isolation(tree: Tree) -> Iterator[Patch]:
     if isinstance(config, dict) and isinstance(config.get("port"), int | Js):
         yield {"id": "webserver", "config": config | {"port": 0}}
     yield from ({"id": row_id, "disabled": True} for row_id in (COMPANION_ROW, *_RUNNERS) if tree.find(row_id))
-
-
-def boot_wait(service: dict[str, Any]) -> float:
-    return float(service.get("declared", {}).get("boot_timeout", BOOT_WAIT))
 
 
 def failure_summary(output: str) -> str:
@@ -69,11 +68,11 @@ class Trial:
             yield TrialHome(self.stage, directory).layout
 
     def run(self, copy: Layout, *arguments: str | Path) -> programs.Finished:
-        service = self.stage.read_state(self.stage.layout.service)
-        env = without_secrets(environment.inherited() | service.get("inherited", {}) | service.get("env", {}))
+        service = self.stage.service()
+        env = without_secrets(environment.inherited() | ({**service.inherited, **service.env} if service else {}))
         preload = f"--require {json.dumps(str(resources.COMPANION / 'ports.cjs'), ensure_ascii=False)}"
         env |= {"DSH_HOME": str(copy.home), "NODE_OPTIONS": f"{env.get('NODE_OPTIONS', '')} {preload}", **NO_TELEMETRY}
-        argv = [self.stage.release.executable, "--profile", copy.profile_name, *arguments]
+        argv = [self.stage.harness.release.executable, "--profile", copy.profile_name, *arguments]
         return programs.run(argv, env=env, inherit=False, cwd=copy.home, timeout=boot_wait(service))
 
     def _boot(self) -> tuple[list[dict[str, Any]] | None, str]:
@@ -94,7 +93,7 @@ class Trial:
 
     def problems(self, doing: str = "booting a trial copy") -> list[Problem]:
         """Apart from what the stock profile has too."""
-        self.stage.progress(doing)
+        self.stage.context.progress(doing)
         manifest = Position(str(self.stage.layout.manifest))
         try:
             found, output = self._boot()
@@ -147,7 +146,7 @@ class Trial:
 
     def row_problems(self, found: list[dict[str, Any]]) -> list[Problem]:
         unwell = [row for row in found if row["state"] in ("failed", "pending")]
-        defects = DEFECTS.get(self.stage.release.version) if self.stage.release.packaged else None
+        defects = DEFECTS.get(self.stage.harness.release.version) if self.stage.harness.release.packaged else None
         unwell = [row for row in unwell if not (defects and row["id"] in defects.failing_rows)]
         stock = self._stock_failures() if unwell else []
         return [
@@ -173,17 +172,17 @@ class Trial:
 
     def _stock_failures(self) -> list[list[str]]:
         """The rows that fail with nothing but this profile's built-in bundles, as `office-to-pdf` does."""
-        release = self.stage.release
+        release = self.stage.harness.release
         bundles = [name for name in self.stage.profile.bundles() if name in release.template_bundles()]
         repaired = self.stage.exists(self.stage.layout.profile_state / "repairs")
         kept = release.directory / f"stock-{hashlib.sha256(repr((bundles, repaired)).encode()).hexdigest()[:12]}.json"
         if not kept.exists():
             with store.scratch() as directory:
-                stock = Stage(Layout(directory), release.executable)
-                stock.profile.ensure()
+                stock = Stage(Layout(directory), RunContext(release.executable))
+                ensure_profile(stock)
                 stock.profile.set_bundles(bundles)
                 if repaired:
-                    stock.profile.repair()
+                    repair(stock, stock.profile)
                 found, _ = Trial(stock)._boot()
             disk.write_state(
                 kept,

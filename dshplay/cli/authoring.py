@@ -64,9 +64,10 @@ def capture(home: str | None, profile: str | None, dsh_bin: Path | None) -> None
     from dshplay.authoring.capture import Capture
     from dshplay.harness.layout import Layout
     from dshplay.profile.stage import Stage
+    from dshplay.stage.context import RunContext
 
-    stage = Stage(Layout.chosen(home, profile), dsh_bin and dsh_bin.absolute())
-    if not stage.find_release():
+    stage = Stage(Layout.chosen(home, profile), RunContext(dsh_bin and dsh_bin.absolute()))
+    if not stage.harness.find():
         raise Problem("capturing needs the home's harness, to tell what its rows inherit", "name it with --dsh-bin")
     captured = Capture(stage)
     click.echo(captured.playbook(), nl=False)

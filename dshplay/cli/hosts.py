@@ -22,7 +22,7 @@ def ask(name: str, where: dict[str, Any], show: Callable[[Results], Iterable[str
     from dshplay.cli.display import Display, paint
     from dshplay.fleet.transport import Transport
     from dshplay.playbook.targets import targets
-    from dshplay.run.requests import Request
+    from dshplay.wire.request import Request
 
     display = Display(quiet=True)
     requests = [

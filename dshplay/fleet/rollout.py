@@ -11,7 +11,7 @@ from dshplay.fleet.answer import Answer
 from dshplay.fleet.transport import Transport
 from dshplay.language.plan import Event, Plan
 from dshplay.playbook.project import Rollout, Target
-from dshplay.run.requests import Request
+from dshplay.wire.request import Request
 
 
 @dataclass

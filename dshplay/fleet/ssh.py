@@ -32,8 +32,8 @@ from dshplay.fleet.answer import Answer
 from dshplay.language.plan import Emit
 from dshplay.playbook.project import Target
 from dshplay.run import server
-from dshplay.run.requests import Request
 from dshplay.wire import client
+from dshplay.wire.request import Request
 
 CONNECT_WAIT = 20
 _PIECE = 1 << 17

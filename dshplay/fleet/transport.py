@@ -13,7 +13,8 @@ from dshplay.fleet.answer import Answer
 from dshplay.language.facts import user_name
 from dshplay.language.plan import Event
 from dshplay.playbook.project import Target
-from dshplay.run.requests import Request, serve
+from dshplay.run.requests import serve
+from dshplay.wire.request import Request
 
 Listener = Callable[[str, Event], None]
 

@@ -30,6 +30,7 @@ from dshplay.keeper.rpc.routes import ROUTES
 from dshplay.keeper.supervisor import Supervisor
 from dshplay.language import arguments
 from dshplay.protocol.resume_rules import ResumeRules
+from dshplay.protocol.service_spec import ServiceSpec, read_service
 from dshplay.system import disk, locks
 from dshplay.system.native import WINDOWS, filesystem
 
@@ -44,7 +45,7 @@ class Keeper:
     def __init__(self, home: Path) -> None:
         self.layout = Layout(home)
         self.code = str(Path(__file__).with_name("__main__.py"))
-        self.spec: dict[str, Any] = {}
+        self.spec: ServiceSpec | None = None
         self.policy: dict[str, Any] = {}
         self.rules = ResumeRules()
         self.memory = self._read(self.layout.state / "keeper.json")
@@ -66,7 +67,7 @@ class Keeper:
         self._change = asyncio.Event()
         self._needed_at = time.monotonic()
         self.reload()
-        self.started_under = self.spec.get("manager", "process")
+        self.started_under = self.spec.manager if self.spec else "process"
 
     def _read(self, path: Path) -> dict[str, Any]:
         try:
@@ -76,9 +77,10 @@ class Keeper:
             return {}
 
     def reload(self) -> None:
-        self.spec, self.policy = self._read(self.layout.service), self._read(self.layout.policy)
-        os.environ.update(self.spec.get("keeper_env", {}))  # a login job, or the companion, gives it none
-        self.layout = Layout(self.layout.home, self.spec.get("profile", "web"))
+        self.spec, self.policy = read_service(self.layout, self._read), self._read(self.layout.policy)
+        if self.spec:
+            os.environ.update(self.spec.keeper_env)  # a login job, or the companion, gives it none
+        self.layout = Layout(self.layout.home, self.spec.profile if self.spec else "web")
         self.rules = arguments.build(ResumeRules, self.policy.get("resume", {}))
         self.supervisor.reset()
         self.restarts.forget_plugins()

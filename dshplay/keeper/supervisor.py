@@ -7,7 +7,8 @@ import time
 from typing import TYPE_CHECKING
 
 from dshplay.errors import Problem
-from dshplay.service.managers.process import ProcessManager, Spec, keeper_supervises
+from dshplay.protocol.service_spec import ServiceSpec, read_service
+from dshplay.service.managers.process import ProcessManager
 from dshplay.service.running_harnesses import running_harnesses
 from dshplay.system import disk, locks
 
@@ -34,19 +35,20 @@ class Supervisor:
 
     def tend(self) -> None:
         keeper = self.keeper
-        if keeper.companion or self.gave_up or not keeper_supervises(keeper.spec):
+        if keeper.companion or self.gave_up or not (keeper.spec and keeper.spec.keeper_supervises):
             return
         # A run holds this while it switches the harness, so that the two of us never both start one.
         switching = locks.Lock(keeper.layout.state / "switching")
         if switching.try_acquire():
             try:
-                self._start_if_missing(disk.read_state(keeper.layout.service))
+                if spec := read_service(keeper.layout):
+                    self._start_if_missing(spec)
             finally:
                 switching.release()
 
-    def _start_if_missing(self, spec: Spec) -> None:
+    def _start_if_missing(self, spec: ServiceSpec) -> None:
         manager = ProcessManager(self.keeper.layout, spec)
-        if not spec.get("running") or manager.pid() or running_harnesses(self.keeper.layout):
+        if not spec.running or manager.pid() or running_harnesses(self.keeper.layout):
             return
         if not disk.has_room(self.keeper.layout.state):
             return  # it could not boot, and would be given up on

@@ -2,15 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from dshplay.errors import Position
 from dshplay.language.expressions import Expr
-from dshplay.run.module import ModuleRef, Upload
 
 Event = dict[str, Any]
 Emit = Callable[[Event], None]
+
+
+class Upload(NamedTuple):
+    """A file or directory from the controller. A single file has the key ''."""
+
+    name: str
+    files: dict[str, bytes]
+    executable: frozenset[str] = frozenset()
+
+    @property
+    def content(self) -> bytes | None:
+        return self.files.get("")
+
+
+class ModuleRef(NamedTuple):
+    """One of ours has no `source`. A user's travels with the plan."""
+
+    name: str
+    path: str = ""
+    source: bytes | None = None
+
+
+class Claim(NamedTuple):
+    """Something that a task manages, such as a `row` or a `bundle`. `exclusive` removes what nothing claims."""
+
+    kind: str
+    name: str | None  # None when only the host can work it out
+    details: Mapping[str, Any] = {}
 
 
 class Controller(Protocol):
@@ -58,7 +85,7 @@ class Plan(NamedTuple):
     accepted: frozenset[str]
     tasks: list[Task]
     handlers: list[Task]
-    declared: list[tuple[str, dict[str, Any]]]
+    claims: tuple[Claim, ...]
     lookups: dict[str, Any]
     secrets: frozenset[str]
     check: bool

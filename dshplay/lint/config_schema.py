@@ -20,7 +20,7 @@ def check_configs(trial: Trial) -> Iterator[Problem]:
     try:
         schema = json.loads(printed)
     except ValueError:
-        message = f"config values were not checked: the harness {trial.stage.release.version} gave no schema"
+        message = f"config values were not checked: the harness {trial.stage.harness.release.version} gave no schema"
         yield Problem(message, "", Position(str(trial.stage.layout.manifest)), "unchecked")
         return
     for entry in schema["x-cordis"]["entries"]:

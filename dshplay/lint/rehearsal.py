@@ -12,7 +12,7 @@ from dshplay.harness.rulebook import RULES, lenient
 from dshplay.language.plan import Event, Plan, Task
 from dshplay.playbook.project import Rollout
 from dshplay.profile.stage import Stage
-from dshplay.run.module import Result
+from dshplay.run.host import Result
 from dshplay.run.play import Play
 
 _WRITERS = ("file", "copy", "template")
@@ -33,6 +33,7 @@ class _Rehearsed(Play):
 
     problems: list[Problem]
     blind = False
+    is_rehearsal = True
 
     def failure(self, task: Task, problem: Problem) -> tuple[Result, Event]:
         outcome = super().failure(task, problem)
@@ -62,12 +63,16 @@ class Rehearsal:
     ) -> None:
         self.problems: list[Problem] = []
         self.stages: dict[Path, Stage] = {}
+
+        def emit(event: Event) -> None:
+            if event["event"] == "progress":
+                progress(event["text"])
+
         previous = None
         for plan in plans:
-            play = _Rehearsed(_harmless(plan, dsh_bin), lambda _: None, cleanup, previous)
+            play = _Rehearsed(_harmless(plan, dsh_bin), emit, cleanup, previous)
             play.problems, play.blind = [], bool(previous and previous.blind)
             stage = play.stage
-            stage.progress, stage.rehearsal = progress, True
             stage.assume_missing(stage.layout.home)
             play.run()
             self.problems += self._placed(play, plan)

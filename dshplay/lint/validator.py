@@ -22,7 +22,10 @@ from dshplay.profile.checks.conflicts import check_conflicts
 from dshplay.profile.checks.home import check_home
 from dshplay.profile.checks.patches import check_patch_file
 from dshplay.profile.checks.tree import SourceMap, check_tree
+from dshplay.profile.creation import ensure_profile
+from dshplay.profile.repairs import repair
 from dshplay.profile.stage import Stage
+from dshplay.stage.context import RunContext
 
 _MAX_REPAIRS = 50
 # With one of these there is no tree to go on with.
@@ -91,9 +94,8 @@ class Validator:
         return problem.rule in self.settings.ignored or bool(on_line)
 
     def _stage(self, layout: Layout) -> Stage:
-        stage = Stage(layout, self.settings.dsh_bin and self.settings.dsh_bin.absolute())
-        stage.progress = self.progress
-        return stage
+        dsh_bin = self.settings.dsh_bin and self.settings.dsh_bin.absolute()
+        return Stage(layout, RunContext(dsh_bin, progress=self.progress))
 
     def _with_repairs(self, stage: Stage, check: Check) -> bool:
         """Each repair is staged and the check run again, so that one fault does not hide the next.
@@ -142,7 +144,7 @@ class Validator:
     def _boot(self, stage: Stage, sound: bool, subject: Path) -> list[Problem]:
         if not self.settings.boot:
             return []
-        if not stage.find_release():
+        if not stage.harness.find():
             return [
                 Problem(
                     "it was not booted, for lack of a harness",
@@ -167,8 +169,8 @@ class Validator:
         home = store.root() / "stock"
         stage = self._stage(Layout(home, self.settings.profile or "web"))
         stage.assume_missing(home)
-        stage.profile.ensure()
-        stage.profile.repair()
+        ensure_profile(stage)
+        repair(stage, stage.profile)
         return stage
 
     def _wants_harness(self) -> bool:

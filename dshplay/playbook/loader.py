@@ -11,11 +11,11 @@ from dshplay.errors import Position, Problem, collected, did_you_mean, located
 from dshplay.harness.syntax.document import Node
 from dshplay.language import arguments
 from dshplay.language.expressions import Expr, Scope, Templated, expressions_in
+from dshplay.language.plan import ModuleRef
 from dshplay.playbook import keywords
 from dshplay.playbook.controller import LocalController
 from dshplay.playbook.reading import File, Pairs, Reader
 from dshplay.run import module
-from dshplay.run.module import ModuleRef
 
 _MAX_IMPORT_DEPTH = 30
 _MAX_TASKS = 50_000

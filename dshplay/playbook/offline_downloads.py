@@ -13,7 +13,7 @@ from pathlib import Path
 
 from dshplay import store
 from dshplay.errors import Problem
-from dshplay.run.module import Upload
+from dshplay.language.plan import Upload
 from dshplay.store import runtime
 from dshplay.system import programs
 

@@ -15,7 +15,7 @@ from dshplay.harness.rulebook import RULES
 from dshplay.language import arguments, facts
 from dshplay.language.arguments import BadArgument
 from dshplay.language.expressions import Expr, Scope, Templated, Undefined, expressions_in
-from dshplay.language.plan import Call, Plan, Task
+from dshplay.language.plan import Call, Claim, Plan, Task
 from dshplay.playbook.controller import LocalController
 from dshplay.playbook.inventory import Host
 from dshplay.playbook.loader import PlaySource, Setting, TaskSource
@@ -55,7 +55,7 @@ class Planner:
         self.play, self.host, self.options, self.reader, self.registered = play, host, options, reader, registered
         self.controller = LocalController(play.playbook, reader)
         self.secrets = Secrets()
-        self.declared: list[tuple[str, dict[str, Any]]] = []
+        self.claims: list[Claim] = []
         self.variables = {"dsh_profile": "web", **host.variables(play.playbook.parent), **play.variables}
         self.variables |= {"playbook_dir": str(play.playbook.absolute().parent), "ansible_check_mode": options.check}
         for each in play.vars_files:
@@ -112,7 +112,7 @@ class Planner:
                 if self.options.selects(source.context.tags):
                     tasks.append(self._task(source))
                 else:
-                    self._declare_unselected(source)
+                    self._claim_unselected(source)
             if source.register and self.options.selects(source.context.tags):
                 self.registered.add(source.register)
         for source in play.handlers:
@@ -132,7 +132,7 @@ class Planner:
             frozenset(accepted),
             tasks,
             handlers,
-            self.declared,
+            tuple(self.claims),
             self.controller.for_host,
             secrets,
             self.options.check,
@@ -173,7 +173,7 @@ class Planner:
                         fix = did_you_mean(name, names, "add it under `handlers`")
                         raise Problem(f"there is no handler named '{name}'", fix, rule="bad-playbook")
 
-    def _declare_unselected(self, source: TaskSource) -> None:
+    def _claim_unselected(self, source: TaskSource) -> None:
         """`exclusive` must not remove what only a tag has left out of this run."""
         if self._is_opaque(source) or not (identity := module.load(source.module).identity):
             return
@@ -186,19 +186,23 @@ class Planner:
             outer = self._scope(source.context.variables)
             for item in outer.render(source.loop.value) if source.loop else [None]:
                 scope = self._scope({"item": item}, source.context.variables)
-                self._declare(source, scope.render(args) if isinstance(args, Expr) else scope.render_all(args))
+                self._claim(source, scope.render(args) if isinstance(args, Expr) else scope.render_all(args))
         except Problem:
-            self.declared.append((source.module.name, {"unknown": True}))
+            self._claim_unknown(source)
 
-    def _declare(self, source: TaskSource, args: dict[str, Any]) -> None:
+    def _claim(self, source: TaskSource, args: dict[str, Any]) -> None:
         cls = module.load(source.module)
         given = {key: args[key] for key in cls.identity if key in args}
         if any(map(_is_pending, given.values())):
-            self.declared.append((source.module.name, {"unknown": True}))
+            self._claim_unknown(source)
         elif cls.identity:
-            self.declared.append(
-                (source.module.name, {key: arguments.convert_argument(cls, key, value) for key, value in given.items()})
-            )
+            task = {key: arguments.convert_argument(cls, key, value) for key, value in given.items()}
+            self.claims += cls.claims(task)
+
+    def _claim_unknown(self, source: TaskSource) -> None:
+        """Keep the kinds of what a task manages, where only the host can tell the names."""
+        cls = module.load(source.module)
+        self.claims += [Claim(claim.kind, None) for claim in cls.claims(dict.fromkeys(cls.identity, "?"))]
 
     def _is_opaque(self, source: TaskSource) -> bool:
         return self.reader.offline and source.module.source is not None
@@ -288,7 +292,7 @@ class Planner:
         except BadArgument as problem:
             problem.position = problem.position or source.argument_positions.get(problem.argument)
             raise
-        self._declare(source, args)
+        self._claim(source, args)
         own = late | {source.register} if source.register else late
         pending = [(each, late) for each in (*when, *args.values(), host_loop)]
         pending += [(each, own) for each in (*source.changed_when, *source.failed_when)]

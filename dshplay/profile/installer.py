@@ -5,21 +5,19 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from dshplay.errors import Problem
 from dshplay.harness import packages
 from dshplay.harness.layout import LOCKFILE, MANIFEST, WORKSPACE
 from dshplay.harness.syntax.document import parse
 from dshplay.profile import pnpm
+from dshplay.profile.repairs import repair
+from dshplay.profile.stage import Stage
 from dshplay.system import disk
 from dshplay.system.native import WINDOWS
-
-if TYPE_CHECKING:
-    from dshplay.profile.stage import Stage
 
 _RECEIPT = ".dshplay-receipt.json"
 
@@ -50,7 +48,10 @@ def _own_files(directory: Path) -> list[str]:
 
 
 class Installer:
-    def __init__(self, stage: Stage) -> None:
+    """`upcoming` gives what the tasks below will require, so that one pnpm call serves them all."""
+
+    def __init__(self, stage: Stage, upcoming: Callable[[], Iterable[Requirement]] = tuple) -> None:
+        self._upcoming = upcoming
         self.stage = stage
         self.layout = stage.layout
         self._built: dict[str, Path] = {}
@@ -60,11 +61,11 @@ class Installer:
         self._removed_rows: dict[str, list[Any]] = {}
         self._settings: dict[str, tuple[str, str]] = {}  # each key of .npmrc, its value, and the package it is for
 
-    def require(self, wanted: Requirement, later: Callable[[], Iterable[Requirement]]) -> None:
-        """Stage one package. If pnpm has to run, it also does what the tasks below will ask for."""
+    def require(self, wanted: Requirement, also: Iterable[Requirement] = ()) -> None:
+        """Stage one package. If pnpm has to run, it does `also` too, and what the tasks below will ask for."""
         held = self._holds(wanted)
         if not held:
-            self._install_with(wanted, later)
+            self._install_with(wanted, also)
         self._declare(wanted)
         if not held or wanted.name in self._refreshed:
             self._refreshed.discard(wanted.name)
@@ -83,13 +84,6 @@ class Installer:
         ]
         if missing:
             self._install(missing)
-
-    def upcoming(self) -> Iterator[Requirement]:
-        """What the tasks below will require. A module takes part by having a `requirement` method."""
-        for task in self.stage.upcoming():
-            with suppress(Problem):  # that task will report it
-                if hasattr(task, "requirement") and (wanted := task.requirement(self.stage)):
-                    yield wanted
 
     def _receipt(self) -> dict[str, Any]:
         return packages.section(self.stage.read_state(self.layout.node_modules / _RECEIPT), "packages")
@@ -156,8 +150,9 @@ class Installer:
         text = "".join(f"{line}\n" for line in [*lines, *map("=".join, missing.items())])
         return self.stage.write(path, text.encode(errors="surrogateescape"), disk.PRIVATE, shown=False)
 
-    def _install_with(self, wanted: Requirement, later: Callable[[], Iterable[Requirement]]) -> None:
-        others = {each.name: each for each in (later() if self._batching else ()) if each.name != wanted.name}
+    def _install_with(self, wanted: Requirement, also: Iterable[Requirement]) -> None:
+        later = [*also, *self._upcoming()] if self._batching else []
+        others = {each.name: each for each in later if each.name != wanted.name}
         differing = [each for each in others.values() if not self._holds(each)]
         try:
             self._install([wanted, *differing])
@@ -182,7 +177,7 @@ class Installer:
             receipt = {name: entry for name, entry in receipt.items() if entry["spec"] == dependencies.get(name, "")}
             key = json.dumps([dependencies, [(name, entry["builds"]) for name, entry in receipt.items()]])
             if key not in self._built or not (self._built[key] / "node_modules").exists():
-                stage.progress("pnpm install: " + ", ".join(each.name for each in batch))
+                stage.context.progress("pnpm install: " + ", ".join(each.name for each in batch))
                 self._built[key] = self._build(receipt, batch)
         finally:
             stage.rewind(writes)
@@ -192,7 +187,7 @@ class Installer:
         stage.write(self.layout.profile / LOCKFILE, disk.read_optional(built / LOCKFILE) or b"", shown=False)
         stage.save(self.layout.workspace, parse(WORKSPACE, (built / WORKSPACE).read_bytes()).value, shown=False)
         if WINDOWS and stage.exists(self.layout.profile_state / "repairs"):
-            stage.profile.repair()  # they are copies there, which pnpm does not make
+            repair(stage, stage.profile)  # they are copies there, which pnpm does not make
 
     def _build(self, receipt: dict[str, Any], batch: list[Requirement]) -> Path:
         directory = pnpm.mirror(self.stage)
@@ -216,7 +211,7 @@ class Installer:
             files = _own_files(modules / name)
             receipt[name] = entry | {"files": files, "digest": _digest(modules / name, files)}
         disk.write_state(modules / _RECEIPT, {"packages": receipt})
-        if self.stage.check:
+        if self.stage.context.check:
             pnpm.anchor_links(directory, self.stage.resolve(self.layout.profile))
         pnpm.carry_over_unmanaged(self.stage, modules)
         return directory

@@ -6,7 +6,7 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dshplay import store
 from dshplay.errors import Problem
@@ -14,12 +14,10 @@ from dshplay.harness import packages
 from dshplay.harness.layout import LOCKFILE, MANIFEST, OURS, REPAIR_SPEC, WORKSPACE
 from dshplay.harness.syntax.document import parse
 from dshplay.harness.syntax.writer import dump
+from dshplay.profile.stage import Stage
 from dshplay.store import runtime
 from dshplay.system import disk, programs
 from dshplay.system.native import WINDOWS, filesystem
-
-if TYPE_CHECKING:
-    from dshplay.profile.stage import Stage
 
 ARCHIVES = f"{OURS}/bundles"
 _OUT_OF_REACH = r"(?i)FETCH_40[13]|unauthorized|ENOTFOUND|ECONNREFUSED|EAI_AGAIN|timed? ?out|error sending request"
@@ -35,14 +33,14 @@ def install(
         )
 
     argv: list[str | Path] = [
-        runtime.pnpm(stage.progress, builds=bool(allowed)),
+        runtime.pnpm(stage.context.progress, builds=bool(allowed)),
         "install",
         "--no-frozen-lockfile",
         "--reporter=append-only",
     ]
     # Copies, because an edit to a hard-linked file would reach every other profile.
     argv += ["--config.package-import-method=clone-or-copy", "--config.strict-dep-builds=false"]
-    argv += ["--config.update-notifier=false", *(["--ignore-scripts"] if stage.check else [])]
+    argv += ["--config.update-notifier=false", *(["--ignore-scripts"] if stage.context.check else [])]
     env = {"PATH": runtime.search_path(os.environ.get("PATH", os.defpath)), "GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1"}
     while True:
         save_settings()
@@ -75,8 +73,8 @@ def mirror(stage: Stage) -> Path:
     """A directory in which pnpm sees what it would see in the profile."""
     profile = stage.resolve(stage.layout.profile)
     manifest = dict(stage.profile.manifest())
-    if stage.check:
-        directory = stage.cleanup.enter_context(store.scratch())
+    if stage.context.check:
+        directory = stage.findings.cleanup.enter_context(store.scratch())
         for kind in _SECTIONS:
             manifest[kind] = {name: _anchored(spec, profile) for name, spec in packages.section(manifest, kind).items()}
     else:

@@ -5,27 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from dshplay.errors import Position, Problem, did_you_mean
+from dshplay.errors import Position, Problem
 from dshplay.harness import packages, versions
 from dshplay.harness.composition import Layer, Patch, Tree, walk_entries
 from dshplay.harness.layout import MANIFEST, Layout
 from dshplay.harness.patchfile import patches_of
 from dshplay.harness.syntax.merge import overlay
 from dshplay.harness.syntax.writer import as_json
-from dshplay.system import disk
-
-if TYPE_CHECKING:
-    from dshplay.profile.stage import Stage
+from dshplay.profile.harness_choice import HarnessChoice
+from dshplay.stage.files import Files
 
 UserLayer = Literal["profile", "home"]
 USER_LAYERS: tuple[UserLayer, ...] = ("profile", "home")
 
 
 class Profile:
-    def __init__(self, stage: Stage, layout: Layout) -> None:
-        self.stage = stage
+    def __init__(self, files: Files, layout: Layout, harness: HarnessChoice) -> None:
+        self.files = files
+        self.harness = harness
         self.layout = layout
         self.forget()
 
@@ -35,46 +34,15 @@ class Profile:
         self._edited: set[Any] = set()
 
     def exists(self) -> bool:
-        return self.stage.exists(self.layout.manifest)
-
-    def ensure(self, template: str | None = None) -> None:
-        """Create the profile as the harness would, if it is missing."""
-        if self.exists():
-            return
-        stage, layout, release = self.stage, self.layout, self.stage.release
-        name = layout.profile_name
-        if (template or name) not in release.templates():
-            known = ", ".join(release.templates())
-            if template:
-                raise Problem(
-                    f"the harness has no template '{template}'",
-                    did_you_mean(template, release.templates(), f"use one of {known}"),
-                )
-            raise Problem(
-                f"the profile '{name}' does not exist", f"create it with dsh_profile and a `template`: {known}"
-            )
-        stage.mkdir(layout.profile, 0o700, shown=False)
-        for file, content in release.template(template or name).items():
-            if not stage.exists(layout.profile / file):
-                stage.write(layout.profile / file, content, disk.PRIVATE, shown=False)
-        self.update_manifest({"name": f"dsh-profile-{name}"}, shown=False)
-        stage.note(f"create the profile {name} from the template {template or name}")
-        if stage.pinned_runtime():
-            self.repair()
-
-    def repair(self) -> None:
-        """Make up for the defects of an official wheel."""
-        from dshplay.profile.repairs import repair
-
-        repair(self)
+        return self.files.exists(self.layout.manifest)
 
     # The manifest
 
     def manifest(self) -> dict[str, Any]:
-        return self.stage.load(self.layout.manifest) or {}
+        return self.files.load(self.layout.manifest) or {}
 
     def update_manifest(self, changes: dict[str, Any], shown: bool = True) -> None:
-        self.stage.save(self.layout.manifest, overlay(self.manifest(), changes), shown=shown)
+        self.files.save(self.layout.manifest, overlay(self.manifest(), changes), shown=shown)
 
     def set_dependency(self, name: str, spec: str | None, kind: str = "dependencies", shown: bool = True) -> None:
         manifest = self.manifest()
@@ -82,7 +50,7 @@ class Profile:
             self.update_manifest({kind: {name: spec}}, shown)
         elif name in (listed := packages.section(manifest, kind)):
             rest = {key: value for key, value in listed.items() if key != name}
-            self.stage.save(self.layout.manifest, manifest | {kind: rest}, shown=shown)
+            self.files.save(self.layout.manifest, manifest | {kind: rest}, shown=shown)
 
     def dependencies(self) -> dict[str, Any]:
         return packages.section(self.manifest(), "dependencies")
@@ -102,20 +70,20 @@ class Profile:
 
     def package_directory(self, name: str, start: Path | None = None) -> Path | None:
         """Where Node would find a package from this profile, or from `start`."""
-        real = self.stage.resolve(start or self.layout.profile)
+        real = self.files.resolve(start or self.layout.profile)
         places = (directory / "node_modules" / name for directory in (real, *real.parents))
-        return next((place for place in places if self.stage.exists(place / MANIFEST)), None)
+        return next((place for place in places if self.files.exists(place / MANIFEST)), None)
 
     def bundle_layers(self, name: str) -> list[Layer]:
         """Raises what would make the harness skip the bundle, or refuse to boot."""
-        release = self.stage.find_release()
+        release = self.harness.find()
         if release and name in release.bundles:
             return [release.layer(name)]
         directory = self.package_directory(name)
         if directory is None:
             fix = "install it with dsh_bundle, or take it out of dsh.profile.bundles"
             raise Problem(f"the bundle '{name}' is listed but not installed", fix, rule="missing-bundle")
-        layers = list(package_layers(self.stage, directory, name))
+        layers = list(package_layers(self.files, directory, name))
         if release and (problem := self.incompatibility(directory)):
             raise problem
         return layers
@@ -134,12 +102,12 @@ class Profile:
             return []
 
     def incompatibility(self, directory: Path) -> Problem | None:
-        manifest, version = self.stage.load(directory / MANIFEST), self.stage.release.version
+        manifest, version = self.files.load(directory / MANIFEST), self.harness.release.version
         unmet = packages.unmet_requirements(manifest, version)
         if not unmet or versions.order(version) < versions.order("0.2"):  # older releases load it regardless
             return None
         package = f"{manifest.get('name')}@{manifest.get('version')}"
-        if version in ((self.stage.load(self.layout.profile / "compatibility.json") or {}).get(package) or ()):
+        if version in ((self.files.load(self.layout.profile / "compatibility.json") or {}).get(package) or ()):
             return None
         message = f"{package} needs {as_json(unmet)}, and this harness is {version}"
         fix = "use a version made for this harness, or accept the risk with `dsh plugin allow-version`"
@@ -152,10 +120,10 @@ class Profile:
 
     def patches(self, kind: UserLayer) -> list[Patch]:
         path = self.patch_path(kind)
-        if draft := self.stage.drafted(path):
+        if draft := self.files.drafted(path):
             patches: list[Patch] = draft.value
             return patches
-        document = self.stage.document(path)
+        document = self.files.document(path)
         return patches_of(document) if document else []
 
     def user_layer(self, kind: UserLayer) -> Layer:
@@ -163,29 +131,29 @@ class Profile:
 
     def set_patches(self, kind: UserLayer, patches: list[Patch], only: Any = None) -> None:
         """`only` names the one row that this affects, which spares composing the tree again for the others."""
-        if patches or self.stage.exists(self.patch_path(kind)):
+        if patches or self.files.exists(self.patch_path(kind)):
             with self.keeping_tree() if only is not None else nullcontext():
-                self.stage.save(self.patch_path(kind), patches)
+                self.files.save(self.patch_path(kind), patches)
             self._edited.add(only)
 
     @contextmanager
     def keeping_tree(self) -> Iterator[None]:
         """Any other write has the tree composed again."""
-        is_current = self._writes_seen == len(self.stage.writes)
+        is_current = self._writes_seen == len(self.files.writes)
         yield
         if is_current:
-            self._writes_seen = len(self.stage.writes)
+            self._writes_seen = len(self.files.writes)
 
     def tree(self, about: Any = None) -> Tree:
         """The composed tree. With `about`, it is only sure to be right about that row."""
         outdated = self._edited and (about is None or about in self._edited)
-        if self._tree is None or outdated or self._writes_seen != len(self.stage.writes):
+        if self._tree is None or outdated or self._writes_seen != len(self.files.writes):
             self._tree = Tree([*self._bundle_layers(), self.user_layer("profile"), self.user_layer("home")])
-            self._writes_seen, self._edited = len(self.stage.writes), set()
+            self._writes_seen, self._edited = len(self.files.writes), set()
         return self._tree
 
     def _bundle_layers(self) -> Iterator[Layer]:
-        _ = self.stage.release
+        _ = self.harness.release
         for name in self.bundles():
             try:
                 yield from self.bundle_layers(name)
@@ -193,19 +161,19 @@ class Profile:
                 continue  # as the harness does; the checks before a commit report it
 
 
-def package_layers(stage: Stage, directory: Path, name: str) -> Iterator[Layer]:
+def package_layers(staged: Files, directory: Path, name: str) -> Iterator[Layer]:
     place = Position(str(directory / MANIFEST))
-    source = stage.source(directory / MANIFEST)
+    source = staged.source(directory / MANIFEST)
     if source and source.bom:
         raise Problem(
             f"the manifest of '{name}' starts with a byte-order mark", "save it without one", place, "manifest-bom"
         )
-    files = packages.patch_files(stage.load(directory / MANIFEST))
+    files = packages.patch_files(staged.load(directory / MANIFEST))
     if files is None:
         fix = "give it a `dsh.bundle.patch`; or leave it unlisted and insert it as a row"
         raise Problem(f"the package '{name}' is not a bundle", fix, place, "not-a-bundle")
     for file in files:
-        document = stage.document(directory / file.lstrip("/"))
+        document = staged.document(directory / file.lstrip("/"))
         if document is None:
             fix = "add the file to the package, and to `files` in its package.json"
             raise Problem(f"the bundle '{name}' lacks its patch file {file}", fix, place, "bundle-patch-missing")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dshplay.harness import packages
 from dshplay.harness.defects import DEFECTS
-from dshplay.harness.layout import MANIFEST, REPAIR_SPEC
+from dshplay.harness.layout import MANIFEST, REPAIR_SPEC, Layout
 from dshplay.profile.profile import Profile
 from dshplay.profile.stage import Stage
 from dshplay.store.release import Release
@@ -42,17 +42,19 @@ def _write(stage: Stage, directory: Path, files: dict[Path, bytes]) -> None:
         stage.write(directory / relative, content, shown=False)
 
 
-def _is_booted_by_desktop(profile: Profile) -> bool:
-    """The application has a harness of its own, which the wheel's packages need not fit."""
-    stage, layout = profile.stage, profile.layout
-    declared = [each | {"profile": stage.layout.profile_name} for name, each in stage.declared if name == "dsh_service"]
-    services = ((each.get("manager"), each.get("profile")) for each in (stage.read_state(layout.service), *declared))
-    return layout.is_desktop or ("desktop", layout.profile_name) in services
+def _is_booted_by_desktop(stage: Stage, layout: Layout) -> bool:
+    """Whether the application boots this profile, with a harness that the wheel's packages need not fit."""
+    service = stage.service()
+    if layout.is_desktop or (service and service.is_desktop and service.profile == layout.profile_name):
+        return True
+    claimed = (claim.details.get("manager") for claim in stage.context.claims if claim.kind == "service")
+    return layout.profile_name == stage.layout.profile_name and "desktop" in claimed
 
 
-def repair(profile: Profile) -> None:
-    stage, layout, release = profile.stage, profile.layout, profile.stage.release
-    if _is_booted_by_desktop(profile):
+def repair(stage: Stage, profile: Profile) -> None:
+    """Make up for the defects of an official wheel."""
+    layout, release = profile.layout, stage.harness.release
+    if _is_booted_by_desktop(stage, layout):
         return
     root = layout.profile_state / "repairs"
     wanted = {name: files for name, files in _replacements(release).items() if name not in profile.dependencies()}

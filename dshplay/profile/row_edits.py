@@ -53,31 +53,31 @@ class RowSpec(NamedTuple):
 
 
 class RowEditor:
-    def __init__(self, profile: Profile, kind: UserLayer) -> None:
-        self.profile, self.stage, self.kind = profile, profile.stage, kind
+    def __init__(self, profile: Profile, kind: UserLayer, accepted: frozenset[str]) -> None:
+        self.profile, self.kind, self.accepted = profile, kind, accepted
         self.above = ("home",) if kind == "profile" else ()
 
-    def present(self, wish: RowSpec) -> None:
-        tree = self.profile.tree(about=wish.id if wish.group is None and not wish.preset else None)
-        row = tree.find(wish.id)
-        if wish.preset:
-            self._edit_inside(_preset(tree, wish.preset), wish)
-        elif wish.plugin and not (row and row.layer.kind == self.kind and not row.replaced):
-            self._insert(tree, wish, row)
+    def present(self, spec: RowSpec) -> None:
+        tree = self.profile.tree(about=spec.id if spec.group is None and not spec.preset else None)
+        row = tree.find(spec.id)
+        if spec.preset:
+            self._edit_inside(_preset(tree, spec.preset), spec)
+        elif spec.plugin and not (row and row.layer.kind == self.kind and not row.replaced):
+            self._insert(tree, spec, row)
         elif row and not row.replaced:
-            self._edit(tree, row, wish)
-        elif hidden := next((each for each in self.profile.tree().rows() if each.id == wish.id), None):
+            self._edit(tree, row, spec)
+        elif hidden := next((each for each in self.profile.tree().rows() if each.id == spec.id), None):
             while not hidden.reachable and hidden.parent:
                 hidden = hidden.parent
-            self._edit_inside(hidden, wish)
+            self._edit_inside(hidden, spec)
         else:
-            raise _unknown(self.profile.tree(), wish.id)
+            raise _unknown(self.profile.tree(), spec.id)
 
-    def absent(self, wish: RowSpec) -> None:
-        if wish.preset:
-            self._restore_inside(_preset(self.profile.tree(), wish.preset), lambda row_id: row_id == wish.id)
+    def absent(self, spec: RowSpec) -> None:
+        if spec.preset:
+            self._restore_inside(_preset(self.profile.tree(), spec.preset), lambda row_id: row_id == spec.id)
         else:
-            self._remove(lambda row_id: row_id == wish.id)
+            self._remove(lambda row_id: row_id == spec.id)
 
     def keep_only(self, declared: list[dict[str, Any]]) -> None:
         """Remove what this layer says of every row that is not declared."""
@@ -101,40 +101,40 @@ class RowEditor:
         for row_id in filter(unwanted, list(self._records())):
             self._remember(row_id, None)
 
-    def _insert(self, tree: Tree, wish: RowSpec, taken: Row | None) -> None:
-        if taken and not taken.replaced and "duplicate-id" not in self.stage.accepted:
+    def _insert(self, tree: Tree, spec: RowSpec, taken: Row | None) -> None:
+        if taken and not taken.replaced and "duplicate-id" not in self.accepted:
             fix = "leave out `plugin` to change that row, or choose another id"
-            raise Problem(f"the id '{wish.id}' is taken by a row of {taken.layer.label}", fix, rule="duplicate-id")
-        if wish.group is not None:
-            group = tree.find(wish.group)
+            raise Problem(f"the id '{spec.id}' is taken by a row of {taken.layer.label}", fix, rule="duplicate-id")
+        if spec.group is not None:
+            group = tree.find(spec.group)
             if group is None or not group.values.get("group"):
                 groups = [row.id for row in tree.rows() if row.values.get("group")]
-                fix = did_you_mean(wish.group, groups, "insert it first, with `plugin: cordis:group`")
-                raise Problem(f"there is no group '{wish.group}'", fix, rule="unknown-id")
+                fix = did_you_mean(spec.group, groups, "insert it first, with `plugin: cordis:group`")
+                raise Problem(f"there is no group '{spec.group}'", fix, rule="unknown-id")
             self._refuse_override(group, {"config": None})
-        patches = rows.with_insert(self.profile.patches(self.kind), wish.new_entry(), wish.group)
-        self.profile.set_patches(self.kind, patches, only=wish.id if wish.group is None else None)
+        patches = rows.with_insert(self.profile.patches(self.kind), spec.new_entry(), spec.group)
+        self.profile.set_patches(self.kind, patches, only=spec.id if spec.group is None else None)
 
-    def _edit(self, tree: Tree, row: Row, wish: RowSpec) -> None:
-        if wish.expect_name and wish.expect_name not in (row.name, row.entry.get("name")):
-            message = f"the row '{row.id}' is {row.name}, not {wish.expect_name}"
+    def _edit(self, tree: Tree, row: Row, spec: RowSpec) -> None:
+        if spec.expect_name and spec.expect_name not in (row.name, row.entry.get("name")):
+            message = f"the row '{row.id}' is {row.name}, not {spec.expect_name}"
             raise Problem(message, "check that it is still the plugin that you mean", rule="name-mismatch")
-        if wish.group is not None and (row.parent.id if row.parent else None) != wish.group:
-            if not wish.plugin:
-                raise Problem(f"the row '{row.id}' is not in the group '{wish.group}'", "leave out `group`")
-            self._remove(lambda row_id: row_id == wish.id)
-            return self._insert(self.profile.tree(), wish._replace(values=self._carried(row, wish)), None)
-        if wish.plugin and wish.plugin != row.entry.get("name"):
-            renamed = row.entry | {"name": wish.plugin}
+        if spec.group is not None and (row.parent.id if row.parent else None) != spec.group:
+            if not spec.plugin:
+                raise Problem(f"the row '{row.id}' is not in the group '{spec.group}'", "leave out `group`")
+            self._remove(lambda row_id: row_id == spec.id)
+            return self._insert(self.profile.tree(), spec._replace(values=self._carried(row, spec)), None)
+        if spec.plugin and spec.plugin != row.entry.get("name"):
+            renamed = row.entry | {"name": spec.plugin}
             self.profile.set_patches(self.kind, rows.swap(self.profile.patches(self.kind), row.entry, renamed))
-            return self.present(wish)
-        values = wish.applied_to(self._current(row))
+            return self.present(spec)
+        values = spec.applied_to(self._current(row))
         self._refuse_shadow(tree, row, values)
-        return self._set(row, values, wish.asked() if wish.merge else None, wish.expect_name)
+        return self._set(row, values, spec.asked() if spec.merge else None, spec.expect_name)
 
-    def _carried(self, row: Row, wish: RowSpec) -> Patch:
+    def _carried(self, row: Row, spec: RowSpec) -> Patch:
         current = {key: value for key, value in self._current(row).items() if key not in ("id", "name")}
-        return current | wish.applied_to(current)
+        return current | spec.applied_to(current)
 
     def _current(self, row: Row) -> Patch:
         values = {key: row.value_under(key, *self.above) for key in row.values}
@@ -180,44 +180,39 @@ class RowEditor:
 
     def _refuse_shadow(self, tree: Tree, row: Row, values: Patch) -> None:
         stays_off = row.stays_off() and values.get("disabled", True) is True
-        if (
-            values
-            and stays_off
-            and "preset-row" not in self.stage.accepted
-            and (presets := presets_holding(tree, row.id))
-        ):
+        if values and stays_off and "preset-row" not in self.accepted and (presets := presets_holding(tree, row.id)):
             message = f"agents get '{row.id}' from their preset; the top-level row of that id is switched off"
             raise Problem(message, f"add `preset`, one of: {', '.join(presets)}", rule="preset-row")
 
     # Rows that sit in another row's `config`
 
-    def _edit_inside(self, holder: Row, wish: RowSpec) -> None:
+    def _edit_inside(self, holder: Row, spec: RowSpec) -> None:
         config = self._current(holder).get("config")
         entries = _entries(config)
         found = [
-            entry for entry, group in rows.nested(entries) if entry.get("id") == wish.id and wish.group in (None, group)
+            entry for entry, group in rows.nested(entries) if entry.get("id") == spec.id and spec.group in (None, group)
         ]
         if found:
             entry = found[-1]
-            if wish.expect_name and wish.expect_name != entry.get("name"):
+            if spec.expect_name and spec.expect_name != entry.get("name"):
                 raise Problem(
-                    f"the row '{wish.id}' is {entry.get('name')}, not {wish.expect_name}", rule="name-mismatch"
+                    f"the row '{spec.id}' is {entry.get('name')}, not {spec.expect_name}", rule="name-mismatch"
                 )
             config = rows.swap(
-                config, entry, entry | ({"name": wish.plugin} if wish.plugin else {}) | wish.applied_to(entry)
+                config, entry, entry | ({"name": spec.plugin} if spec.plugin else {}) | spec.applied_to(entry)
             )
-        elif wish.plugin:
-            groups = [entry for entry in walk_entries(entries) if entry.get("id") == wish.group and entry.get("group")]
-            if wish.group is not None and not (groups and isinstance(groups[-1].get("config"), list)):
-                raise Problem(f"{holder.id} has no group '{wish.group}'", "leave out `group`", rule="unknown-id")
-            siblings = groups[-1]["config"] if wish.group is not None else entries
-            config = rows.swap(config, siblings, [*siblings, wish.new_entry()])
+        elif spec.plugin:
+            groups = [entry for entry in walk_entries(entries) if entry.get("id") == spec.group and entry.get("group")]
+            if spec.group is not None and not (groups and isinstance(groups[-1].get("config"), list)):
+                raise Problem(f"{holder.id} has no group '{spec.group}'", "leave out `group`", rule="unknown-id")
+            siblings = groups[-1]["config"] if spec.group is not None else entries
+            config = rows.swap(config, siblings, [*siblings, spec.new_entry()])
         else:
             fix = did_you_mean(
-                wish.id, (entry.get("id") for entry in walk_entries(entries)), "add `plugin` to insert it"
+                spec.id, (entry.get("id") for entry in walk_entries(entries)), "add `plugin` to insert it"
             )
-            raise Problem(f"{holder.id} has no row '{wish.id}'", fix, rule="unknown-id")
-        self._set(holder, {"config": config}, wish.asked(("plugins", wish.id) if wish.preset else (wish.id,)))
+            raise Problem(f"{holder.id} has no row '{spec.id}'", fix, rule="unknown-id")
+        self._set(holder, {"config": config}, spec.asked(("plugins", spec.id) if spec.preset else (spec.id,)))
 
     def _restore_inside(self, holder: Row, unwanted: Callable[[Any], bool]) -> None:
         inherited, config = self._inherited(holder), self._current(holder).get("config")
@@ -245,7 +240,7 @@ class RowEditor:
     # Restated keys
 
     def _state(self) -> dict[str, Any]:
-        return self.stage.read_state(self.profile.layout.profile_state / "restated.json")
+        return self.profile.files.read_state(self.profile.layout.profile_state / "restated.json")
 
     def _records(self) -> dict[Any, restated.Record]:
         records: dict[Any, restated.Record] = self._state().get(self.kind, {})
@@ -257,7 +252,7 @@ class RowEditor:
             records = records | {row_id: record} if record else {key: records[key] for key in records if key != row_id}
             state = {kind: each for kind, each in (self._state() | {self.kind: records}).items() if each}
             with self.profile.keeping_tree():
-                self.stage.write_state(self.profile.layout.profile_state / "restated.json", state)
+                self.profile.files.write_state(self.profile.layout.profile_state / "restated.json", state)
 
     def follow(self, only: Any = None) -> None:
         """Bring restated keys up to date with what the rows now inherit."""

@@ -14,8 +14,8 @@ from collections.abc import Callable
 
 from dshplay.errors import Problem
 from dshplay.language.arguments import BadArgument
+from dshplay.language.plan import Upload
 from dshplay.profile.pnpm import ARCHIVES
-from dshplay.run.module import Upload
 from dshplay.system import programs
 
 _DOWNLOAD_WAIT = 120

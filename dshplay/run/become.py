@@ -9,10 +9,10 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.language.plan import Call, Emit, Event, Plan, Task
-from dshplay.run.module import Result
-from dshplay.run.requests import Request
+from dshplay.run.host import Result
 from dshplay.system.native import WINDOWS
 from dshplay.wire import client
+from dshplay.wire.request import Request
 
 
 def serve_as(user: str, request: Request, emit: Emit, python: str | None = None) -> dict[str, Any]:

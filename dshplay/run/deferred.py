@@ -24,8 +24,8 @@ def hand_over(layout: Layout, plans: list[Plan], acted: Acted) -> None:
     try:
         disk.write_atomic(note.with_suffix(".pickle"), pickle.dumps((plans, acted)))
         disk.write_state(note, {"command": code.keeper_command(layout)})
-        with closing(KeeperSession(layout, lambda _: None)) as contact:
-            contact.ask("take_plays", name=note.stem)
+        with closing(KeeperSession(layout, lambda _: None)) as keeper:
+            keeper.ask("take_plays", name=note.stem)
     except BaseException:
         note.with_suffix(".pickle").unlink(missing_ok=True)  # it holds the plays' secrets
         raise

@@ -8,7 +8,7 @@ from typing import Any
 
 from dshplay.language.arguments import Arguments, BadArgument, arg
 from dshplay.language.modes import Mode
-from dshplay.profile.stage import Stage
+from dshplay.run.host import Host
 from dshplay.system.native import WINDOWS
 
 
@@ -17,7 +17,7 @@ class Attributes(Arguments):
     owner: str | None = arg("A user's name or number.", default=None)
     group: str | None = arg("A group's name or number.", default=None)
 
-    def set_attributes(self, host: Stage, path: Path, with_mode: bool = True) -> None:
+    def set_attributes(self, host: Host, path: Path, with_mode: bool = True) -> None:
         entry = host.stat(path)
         mode = self.mode.applied_to(entry.mode, entry.kind == "directory") if self.mode and with_mode else None
         host.set_attributes(path, mode, self._owner(entry.owner) if self.owner or self.group else None)
@@ -44,7 +44,7 @@ class Placing(Attributes):
     dest: str = arg("The path on the host. With a closing `/`, a directory that is made if it is missing.")
     force: bool = arg("Replace a file whose content differs.", default=True)
 
-    def destination(self, host: Stage, name: str | None) -> Path:
+    def destination(self, host: Host, name: str | None) -> Path:
         path = host.path(self.dest)
         if not (self.dest.endswith("/") or host.stat(path).kind == "directory"):
             return path
@@ -53,7 +53,7 @@ class Placing(Attributes):
         host.mkdir(path)
         return path / name
 
-    def place(self, host: Stage, path: Path, content: bytes) -> None:
+    def place(self, host: Host, path: Path, content: bytes) -> None:
         if self.force or not host.exists(path):
             host.write(path, content)
             if self.mode is None and host.secrets.appear_in(content):

@@ -7,17 +7,14 @@ import sys
 import types
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from dshplay import resources
 from dshplay.errors import Position, Problem
 from dshplay.language.arguments import Arguments
-
-if TYPE_CHECKING:
-    from dshplay.language.plan import Controller
-    from dshplay.profile.stage import Stage
-
-Result = dict[str, Any]
+from dshplay.language.plan import Claim, Controller, ModuleRef
+from dshplay.profile.installer import Requirement
+from dshplay.run.host import Host, Result
 
 
 class Module(Arguments):
@@ -25,14 +22,23 @@ class Module(Arguments):
 
     # The argument that a bare string stands for, as in `command: uptime`.
     free_form: ClassVar[str | None] = None
-    # The arguments that say what a task is about. `Stage.declared` lists them for the whole play.
+    # The arguments that say what a task is about, which are all that `claims` gets.
     identity: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def claims(cls, task: dict[str, Any]) -> list[Claim]:
+        """Say what a task manages. This is asked before the play starts, also of a task that a tag leaves out."""
+        return []
+
+    def requirement(self, host: Host) -> Requirement | None:
+        """The package that this task will ask for, so that an earlier task's pnpm call can install it too."""
+        return None
 
     def without_network(self, controller: Controller) -> dict[str, Any]:
         """Runs on the controller for a host with `dsh_offline`. Returns arguments to change; None drops one."""
         return {}
 
-    def run(self, host: Stage) -> Result | None:
+    def run(self, host: Host) -> Result | None:
         """The task has changed if it wrote to the stage. The result is what `register` keeps."""
         raise NotImplementedError
 
@@ -40,32 +46,12 @@ class Module(Arguments):
 class Action(Module):
     """Does something. What came before it is committed first, and `--check` does not run it."""
 
-    def needed(self, host: Stage) -> bool:
+    def needed(self, host: Host) -> bool:
         return True
 
     def skipped_result(self) -> Result:
         """What `register` keeps when the action is not needed."""
         return {}
-
-
-class Upload(NamedTuple):
-    """A file or directory from the controller. A single file has the key ''."""
-
-    name: str
-    files: dict[str, bytes]
-    executable: frozenset[str] = frozenset()
-
-    @property
-    def content(self) -> bytes | None:
-        return self.files.get("")
-
-
-class ModuleRef(NamedTuple):
-    """One of ours has no `source`. A user's travels with the plan."""
-
-    name: str
-    path: str = ""
-    source: bytes | None = None
 
 
 def names_in(directory: Path) -> list[str]:

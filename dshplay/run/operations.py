@@ -5,20 +5,20 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from dshplay import store
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
+from dshplay.profile.stored_secrets import learn_stored_secrets
+from dshplay.protocol.service_spec import read_service
+from dshplay.run.keeper_commands import power, restart, resume
 from dshplay.service import status as service_status
 from dshplay.system import disk
 
 Progress = Callable[[str], None]
 Result = dict[str, Any]
-# A job says what it is doing only when that changes, and a drain can be long.
-_JOB_PATIENCE = 86400
 
 
 def status(layout: Layout, _progress: Progress) -> Result:
@@ -34,46 +34,13 @@ def logs(layout: Layout, _progress: Progress, lines: int) -> Result:
     from dshplay.secrets import mask_shapes
     from dshplay.service.managers.choice import manager_for
 
-    stage, spec = Stage(layout), disk.read_state(layout.service)
-    stage.learn_stored_secrets()
+    stage, spec = Stage(layout), read_service(layout)
+    learn_stored_secrets(stage)
     found = {
         "harness": manager_for(layout, spec).log_tail(lines) if spec else disk.tail(layout.log, lines),
         "keeper": disk.tail(layout.state / "keeper.log", lines),
     }
     return {name: [mask_shapes(line) for line in stage.secrets.mask(tail)] for name, tail in found.items()}
-
-
-def ask_keeper(layout: Layout, progress: Progress, call: str, **args: Any) -> Any:
-    from dshplay.service.keeper_session import KeeperSession
-
-    spec = disk.read_state(layout.service)
-    if not spec:
-        raise Problem(f"{layout.home} has no service", "add dsh_service to a playbook, and apply it")
-    with closing(KeeperSession(Layout(layout.home, spec["profile"]), progress)) as contact:
-        if service_status.status(layout)["keeper"] is None:
-            contact.ask("await_ready", timeout=2)
-        return contact.ask(call, _JOB_PATIENCE, **args)
-
-
-def restart(layout: Layout, progress: Progress, force: bool, session: str | None, mission: str | None) -> Result:
-    result: Result = ask_keeper(layout, progress, "restart", force=force, session=session, mission=mission, wait=True)
-    return result | {key: service_status.status(layout)[key] for key in ("state", "pid", "boot_id")}
-
-
-def resume(layout: Layout, progress: Progress, session: str | None, mission: str | None) -> Result:
-    resumed = ask_keeper(layout, progress, "resume", session=session, mission=mission)
-    if failed := [f"{name}: {each['why']}" for name, each in resumed.items() if each["outcome"] == "failed"]:
-        raise Problem("\n".join(["some work was not resumed:", *failed]))
-    return {"resumed": resumed}
-
-
-def power(layout: Layout, progress: Progress, verb: str, **arm: Any) -> Result:
-    if verb == "status":
-        return {"power": service_status.status(layout)["power"]}
-    state = ask_keeper(layout, progress, "power", verb=verb, **arm)
-    if verb == "now" and state["state"] == "failed":
-        raise Problem(state["detail"])
-    return {"power": state}
 
 
 def history(layout: Layout, _progress: Progress) -> Result:
@@ -91,7 +58,8 @@ def history(layout: Layout, _progress: Progress) -> Result:
 
 
 def rollback(layout: Layout, progress: Progress, to: int | None) -> Result:
-    from dshplay.change.transaction import InsideHarness, Transaction
+    from dshplay.change.interruptions import InsideHarness
+    from dshplay.change.transaction import Transaction
     from dshplay.change.undo.rollback import stage_rollback
     from dshplay.run.keeper_tasks import command_stage
 
@@ -101,14 +69,14 @@ def rollback(layout: Layout, progress: Progress, to: int | None) -> Result:
 
     stage = command_stage(layout, progress)
     transaction = Transaction(stage, stage_again, play="rollback")
-    with stage.cleanup:
+    with stage.findings.cleanup:
         try:
             transaction.recover()
             undone = stage_rollback(stage, to)
             transaction.run()
         except InsideHarness:
             raise Problem("an agent cannot roll back the harness that it runs in", "run this from a terminal") from None
-    return {"undone": undone, "resumed": transaction.resumed, "warnings": stage.warnings}
+    return {"undone": undone, "resumed": transaction.resumed, "warnings": stage.findings.warnings}
 
 
 def hand_over(layout: Layout, _progress: Progress, **plays: Any) -> Result:
@@ -145,7 +113,8 @@ def soak(layout: Layout, progress: Progress, seconds: float, to: int) -> Result:
             break
     else:
         # Whether the Desktop application is open is its user's business.
-        if first["pid"] or first["manager"] == "desktop" or not disk.read_state(layout.service).get("running"):
+        service = read_service(layout)
+        if first["pid"] or not service or service.is_desktop or not service.running:
             return {"harm": None}
     rollback(layout, progress, to)
     return {"harm": "the harness did not stay up during the soak, so the change was rolled back"}

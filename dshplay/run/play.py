@@ -8,17 +8,23 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from dshplay.change.transaction import InsideHarness, Transaction
-from dshplay.errors import Problem
+from dshplay import resources
+from dshplay.change.interruptions import InsideHarness
+from dshplay.change.transaction import Transaction
+from dshplay.errors import Problem, did_you_mean
 from dshplay.harness.layout import Layout, default_home
 from dshplay.language import arguments
 from dshplay.language.expressions import NotKnown, Scope, lookup_key
 from dshplay.language.facts import Facts, user_name
-from dshplay.language.plan import Call, Emit, Event, Plan, Task
+from dshplay.language.plan import Call, Claim, Emit, Event, ModuleRef, Plan, Task
+from dshplay.profile.installer import Requirement
 from dshplay.profile.stage import Stage
+from dshplay.profile.stored_secrets import learn_stored_secrets
 from dshplay.run import module
-from dshplay.run.module import Action, Module, Result
+from dshplay.run.host import Host, Result
+from dshplay.run.module import Action, Module
 from dshplay.secrets import mask_shapes
+from dshplay.stage.context import RunContext, RunFindings
 
 # What each run of a task that acts came to, by the task's place and the run's number.
 Acted = dict[str, tuple[Result, Event]]
@@ -59,17 +65,18 @@ def run_play(plan: Plan, emit: Emit, earlier: list[Plan], acted: Acted | None = 
 
 
 class Play:
+    is_rehearsal = False
+
     def __init__(self, plan: Plan, emit: Emit, cleanup: ExitStack, previous: Play | None = None) -> None:
         self.plan = plan
         self._emit = emit
         directory = Path(plan.directory) if plan.directory else Path.home()
         home = directory / Path(plan.home).expanduser() if plan.home else default_home()
         dsh_bin = directory / Path(plan.dsh_bin).expanduser() if plan.dsh_bin else None
-        self.stage = stage = Stage(Layout(home, plan.profile), dsh_bin, check=plan.check)
-        stage.directory, stage.accepted, stage.declared = directory, plan.accepted, plan.declared
+        context = RunContext(dsh_bin, plan.check, self.is_rehearsal, plan.accepted, plan.claims, self.progress)
+        self.stage = stage = Stage(Layout(home, plan.profile), context, RunFindings(cleanup))
         stage.secrets.values |= plan.secrets
-        stage.progress = lambda text: self.emit({"event": "progress", "text": text})
-        stage.upcoming, stage.cleanup = self._upcoming, cleanup
+        self.host = Host(stage, directory, self)
         if previous:
             stage.share_assumptions(previous.stage)
             stage.continue_from(previous.stage)
@@ -80,10 +87,15 @@ class Play:
         self.acted: Acted = {}
         self._runs: Counter[str] = Counter()
         self._staged: list[Module] = []
+        self._replaying: list[Module] | None = None
+        self._used: list[Claim] = []  # by the modules that other modules have used
         self._waiting: list[tuple[Task, Call]] = []
 
     def emit(self, event: Event) -> None:
         self._emit(self.stage.secrets.mask(event))
+
+    def progress(self, text: str) -> None:
+        self.emit({"event": "progress", "text": text})
 
     def run(self) -> dict[str, Any]:
         outcome: dict[str, Any] = {"failed": False, "rolled_back": False}
@@ -130,7 +142,7 @@ class Play:
         stage = self.stage
         if not self.plan.check:
             self.transaction.recover()
-        stage.learn_stored_secrets()
+        learn_stored_secrets(stage)
 
     def _guarded(self, name: str, step: Any) -> None:
         """A step of the play's own is shown only when it fails."""
@@ -149,12 +161,8 @@ class Play:
             )
             raise _Stop from None
         finally:
-            for warning in self._take_warnings():
+            for warning in self.stage.findings.take_warnings():
                 self.emit({"event": "warning", "text": warning})
-
-    def _take_warnings(self) -> list[str]:
-        warnings, self.stage.warnings = self.stage.warnings, []
-        return list(dict.fromkeys(warnings))
 
     def commit(self) -> None:
         self._guarded("commit", self.transaction.commit)
@@ -169,12 +177,39 @@ class Play:
         return undoes
 
     def _replay(self) -> None:
-        remaining = list(self._staged)
-        self.stage.upcoming = lambda: iter(remaining)
-        while remaining:
-            remaining.pop(0).run(self.stage)
-        self.stage.upcoming = self._upcoming
-        self.stage.warnings.clear()  # they have been shown
+        self._replaying = list(self._staged)
+        while self._replaying:
+            self._replaying.pop(0).run(self.host)
+        self._replaying = None
+        self.stage.findings.take_warnings()  # they have been shown
+
+    def use(self, name: str, values: dict[str, Any]) -> Result:
+        """Run one of our modules for another module."""
+        known = module.names_in(resources.MODULES)
+        if name not in known:
+            raise Problem(f"dshplay has no module '{name}' to use", did_you_mean(name, known), rule="bad-module")
+        cls = module.load(ModuleRef(name))
+        if issubclass(cls, Action):
+            message = f"{name} acts at once, so another module cannot use it"
+            raise Problem(message, "make it a task of its own", rule="bad-module")
+        instance = self._build(cls, values)
+        self._used += cls.claims({key: getattr(instance, key) for key in cls.identity if key in values})
+        return instance.run(self.host) or {}
+
+    def claims(self) -> list[Claim]:
+        return [*self.plan.claims, *self._used]
+
+    def _build(self, cls: type[Module], values: dict[str, Any]) -> Module:
+        instance = arguments.build(cls, values)
+        for secret in arguments.secrets_in(instance):
+            self.stage.secrets.add(secret)
+        return instance
+
+    def upcoming_requirements(self) -> Iterator[Requirement]:
+        for task in self._upcoming() if self._replaying is None else self._replaying:
+            with suppress(Problem):  # that task will report it
+                if wanted := task.requirement(self.host):
+                    yield wanted
 
     def _upcoming(self) -> Iterator[Module]:
         """The tasks that will surely be staged before the next commit."""
@@ -259,17 +294,15 @@ class Play:
 
     def _perform(self, task: Task, call: Call, values: dict[str, Any]) -> tuple[Result, Event]:
         stage = self.stage
-        instance = arguments.build(module.load(task.module), values)
-        for secret in arguments.secrets_in(instance):
-            stage.secrets.add(secret)
+        instance = self._build(module.load(task.module), values)
         elsewhere = task.become_user not in (None, user_name()) if task.become_user else False
         place = str(task.position)
         self._runs[place] += 1
         earlier = self.acted.get(run := f"{place} {self._runs[place]}")
-        acts = not earlier and (elsewhere or (isinstance(instance, Action) and instance.needed(stage)))
-        if acts and not stage.check:
+        acts = not earlier and (elsewhere or (isinstance(instance, Action) and instance.needed(self.host)))
+        if acts and not self.plan.check:
             self.commit()
-        writes, requests, stage.notes = len(stage.writes), dict(stage.requests), []
+        writes, request, stage.notes = len(stage.writes), stage.request, []
         try:
             if earlier:
                 result, shown = earlier
@@ -284,11 +317,11 @@ class Play:
             self._judge(task, call, result)
         except BaseException:
             stage.rewind(writes)
-            stage.requests = requests
+            stage.request = request
             raise
         if result["failed"]:
             stage.rewind(writes)
-            stage.requests = requests
+            stage.request = request
         elif not (elsewhere or isinstance(instance, Action)):
             self._staged.append(instance)
         if task.no_log:
@@ -299,15 +332,15 @@ class Play:
             for key in ("msg", "rc", "stdout", "stderr")
             if key in result and (key == "msg" or result["failed"])
         }
-        return result, shown | details | {"status": status, "warnings": self._take_warnings()}
+        return result, shown | details | {"status": status, "warnings": self.stage.findings.take_warnings()}
 
     def _execute(self, task: Task, instance: Module, acts: bool, writes: int) -> tuple[Result, Event]:
         stage = self.stage
-        if isinstance(instance, Action) and (stage.check or not acts):
+        if isinstance(instance, Action) and (self.plan.check or not acts):
             known = {"changed": acts, "failed": False, "skipped": False}
             return _NotRun(known) if acts else instance.skipped_result() | known, {}
         try:
-            result = instance.run(stage) or {}
+            result = instance.run(self.host) or {}
         except (Problem, OSError):
             raise
         except Exception as error:
@@ -318,7 +351,9 @@ class Play:
             from dshplay.stage import diffs
 
             lines = [
-                line for write in diffs.net_changes(stage.writes[writes:]) for line in diffs.describe(stage, write)
+                line
+                for write in diffs.net_changes(stage.writes[writes:])
+                for line in diffs.describe(stage, write, stage.secrets)
             ]
             shown["diff"] = "\n".join([*stage.notes, *lines])
         return {"changed": changed, "failed": False, **result}, shown

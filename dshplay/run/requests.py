@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from dshplay.harness.layout import Layout
 from dshplay.language.plan import Emit
-
-
-class Request(NamedTuple):
-    """All but `play` take `home` and `profile` among their arguments."""
-
-    name: str
-    arguments: dict[str, Any]
+from dshplay.wire.request import Request
 
 
 def serve(request: Request, emit: Emit) -> dict[str, Any]:

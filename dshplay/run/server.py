@@ -17,11 +17,12 @@ from dshplay import store
 from dshplay.errors import Problem
 from dshplay.language.plan import Event
 from dshplay.run.requests import serve
+from dshplay.wire.request import MARK
 
 HEARTBEAT = 5
 
 
-def serve_standard_streams(sent: bytes, mark: str) -> NoReturn:
+def serve_standard_streams(sent: bytes) -> NoReturn:
     if hasattr(signal, "SIGHUP"):
         # With the link gone, a change that has begun is still finished or undone.
         signal.signal(signal.SIGHUP, lambda *_: None)
@@ -34,7 +35,7 @@ def serve_standard_streams(sent: bytes, mark: str) -> NoReturn:
 
     def emit(event: Event) -> None:
         with suppress(OSError), writing:
-            out.write(f"{mark}{json.dumps(event, default=repr)}\n".encode())
+            out.write(f"{MARK}{json.dumps(event, default=repr)}\n".encode())
 
     def beat() -> None:
         while True:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import socket
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -11,6 +12,9 @@ from typing import Any
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.protocol import address
+from dshplay.service import ownership
+
+_KEEPER_WAIT = 20
 
 
 class KeeperGone(Problem):
@@ -28,6 +32,24 @@ class Client:
     def connect(cls, layout: Layout, progress: Callable[[str], None] = lambda _: None) -> Client | None:
         connection = address.connect(layout)
         return cls(connection, progress) if connection else None
+
+    @classmethod
+    def reach(
+        cls, layout: Layout, start_keeper: Callable[[int], None], progress: Callable[[str], None] = lambda _: None
+    ) -> Client:
+        """Connect, starting the keeper if need be. `start_keeper` is told how often it has been tried."""
+        client = cls.connect(layout, progress)
+        attempts, started, deadline = 0, None, time.monotonic() + _KEEPER_WAIT
+        while client is None:
+            ownership.refuse_another_user_s(layout)
+            if time.monotonic() > deadline:
+                raise Problem("the keeper does not start", f"see {layout.state / 'keeper.log'}")
+            if started is None or time.monotonic() > started + 2:
+                start_keeper(attempts)
+                attempts, started = attempts + 1, time.monotonic()
+            time.sleep(0.02)
+            client = cls.connect(layout, progress)
+        return client
 
     def ask(self, call: str, patience: float = 30, **args: Any) -> Any:
         """`patience` is the longest silence that is put up with."""

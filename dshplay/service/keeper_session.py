@@ -6,19 +6,18 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.profile.stage import Stage
-from dshplay.service import code, ownership
-from dshplay.service.definition import set_companion_row
+from dshplay.protocol.messages import SILENT, Drained
+from dshplay.protocol.service_spec import ServiceSpec, read_service
+from dshplay.service import code
+from dshplay.service.companion_row import write_companion_row
 from dshplay.service.keeper_client import Client, KeeperGone
 from dshplay.service.managers import systemd
 from dshplay.service.managers.choice import manager_for
-from dshplay.system import disk
-from dshplay.system.locks import harness_lock
 
-_KEEPER_WAIT = 20
 RELOAD_WAIT = 20
+# For each session that was dealt with, its `outcome` and `why`.
+Resumed = dict[str, dict[str, str]]
 
 
 class KeeperSession:
@@ -26,30 +25,16 @@ class KeeperSession:
         self.layout, self.progress = layout, progress
         self._client: Client | None = None
 
-    def _spec(self) -> dict[str, Any]:
-        return disk.read_state(self.layout.service) or {
-            "manager": "process",
-            "keeper": code.keeper_command(self.layout),
-        }
+    def _spec(self) -> ServiceSpec:
+        return read_service(self.layout) or ServiceSpec(keeper=code.keeper_command(self.layout))
 
-    def _connect(self) -> Client:
-        client = Client.connect(self.layout, self.progress)
-        attempts, started, deadline = 0, 0.0, time.monotonic() + _KEEPER_WAIT
-        while client is None:
-            ownership.refuse_another_user_s(self.layout)
-            if time.monotonic() > deadline:
-                raise Problem("the keeper does not start", f"see {self.layout.state / 'keeper.log'}")
-            if time.monotonic() > started + 2:
-                manager_for(self.layout, self._spec()).start_keeper(attempts)
-                attempts, started = attempts + 1, time.monotonic()
-            time.sleep(0.02)
-            client = Client.connect(self.layout, self.progress)
-        return client
+    def _start_keeper(self, attempt: int) -> None:
+        manager_for(self.layout, self._spec()).start_keeper(attempt)
 
     def ask(self, call: str, patience: float = 150, **args: Any) -> Any:
-        """A keeper that has died is started again. Its drain died with it, so the caller must not assume one."""
+        """Make one call. A keeper that has died is started again, but its drain has died with it."""
         for last in (False, False, True):
-            self._client = self._client or self._connect()
+            self._client = self._client or Client.reach(self.layout, self._start_keeper, self.progress)
             try:
                 return self._client.ask(call, patience, **args)
             except KeeperGone:
@@ -57,13 +42,50 @@ class KeeperSession:
                 if last:
                     raise
                 if call in ("drain", "rows", "release"):
-                    self.ask("await_ready", timeout=3)
+                    self.await_ready(3)
         raise AssertionError
 
     def close(self) -> None:
         if self._client:
             self._client.close()
             self._client = None
+
+    # The harness
+
+    def await_ready(self, timeout: float) -> bool:
+        return bool(self.ask("await_ready", timeout=timeout))
+
+    def harness_pid(self) -> int | None:
+        pid: int | None = self.ask("status")["pid"]
+        return pid
+
+    def rows(self) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = self.ask("rows")
+        return rows
+
+    def drain(self, why: str, *, force: bool, timeout: float | None = None) -> Drained:
+        """Hold the agents until `release`, or until this session ends. With `force`, a timeout is no failure."""
+        cut = self.ask("drain", why=why, timeout=timeout, force=force)
+        return Drained(cut, harness_answers=SILENT not in cut)
+
+    def release(self, restarted_for: str | None, missions: dict[str, str]) -> Resumed:
+        """Let the agents go on, and wait until all that was interrupted has been dealt with."""
+        resumed: Resumed = self.ask("release", restarted_for=restarted_for, missions=missions)
+        return resumed
+
+    # The Desktop application
+
+    def can_restart_application(self) -> bool:
+        return bool(self.ask("can_restart"))
+
+    def restart_application(self) -> bool:
+        """Ask it to restart, and say whether it has gone down."""
+        return bool(self.ask("restart_application"))
+
+    def expect_manual_restart(self, why: str, missions: dict[str, str]) -> None:
+        self.ask("expect_manual_restart", why=why, missions=missions)
+
+    # The keeper and the companion themselves
 
     def dismiss_keeper(self) -> None:
         self.close()
@@ -72,48 +94,33 @@ class KeeperSession:
                 client.quit()
 
     def update_keeper(self) -> None:
-        """Have the keeper that the service names, with its current policy. The harness notices nothing."""
+        """Have the keeper that the service names, with its current policy. Replacing it ends any drain."""
         spec, running = self._spec(), self.ask("status")["keeper"]
-        if spec["manager"] == "systemd":
+        if spec.manager == "systemd":
             is_placed = systemd.unit_of(running["pid"]) == (systemd.unit_name(self.layout, "keeper"), True)
         else:
-            is_placed = running.get("manager") == spec["manager"]
-        if running["code"] not in spec["keeper"] or not is_placed:
+            is_placed = running.get("manager") == spec.manager
+        if running["code"] not in spec.keeper or not is_placed:
             self.dismiss_keeper()
         self.ask("reload")
 
     def reach_companion(self, is_there: Callable[[], bool] = lambda: True) -> bool:
-        """A harness that we did not start gets the companion by hot reload."""
-        if self.ask("await_ready", timeout=1.5):
+        """Wait for the companion. A harness that we did not start gets it by hot reload."""
+        if self.await_ready(1.5):
             return True
-        spec = disk.read_state(self.layout.service)
-        comes_with_it = spec and not spec["adopted"] and manager_for(self.layout, spec).pid()
-        if is_there() and not comes_with_it and self.ask("status")["pid"] is None:
+        spec = read_service(self.layout)
+        comes_with_it = spec and not spec.adopted and manager_for(self.layout, spec).pid()
+        if is_there() and not comes_with_it and self.harness_pid() is None:
             where = "application, if it is open" if self.layout.is_desktop else "running harness"
             self.progress(f"bringing the companion into the {where}")
-            self._edit_row(True)
+            write_companion_row(self.layout, True)
         deadline = time.monotonic() + RELOAD_WAIT
         while is_there() and time.monotonic() < deadline:
-            if self.ask("await_ready", timeout=0.5):
+            if self.await_ready(0.5):
                 return True
         return False
 
     def withdraw_companion(self) -> None:
-        if not disk.read_state(self.layout.service).get("adopted"):
-            self._edit_row(False)
-
-    def _edit_row(self, wanted: bool) -> None:
-        made_file = self.layout.state / "made-home-patch"
-        with harness_lock(self.layout.manifest):
-            stage = Stage(self.layout)
-            if wanted and not stage.exists(self.layout.home_patch):
-                made_file.touch()
-            if wanted or b"dshplay" in (stage.read(self.layout.home_patch) or b""):
-                set_companion_row(stage, wanted)
-            for write in stage.pending():
-                assert isinstance(write.after.data, bytes)
-                disk.write_atomic(write.path, write.after.data, write.after.mode, write.after.owner)
-            if not wanted and made_file.exists():
-                if disk.read_optional(self.layout.home_patch) == b"[]\n":
-                    self.layout.home_patch.unlink()
-                made_file.unlink()
+        spec = read_service(self.layout)
+        if not (spec and spec.adopted):
+            write_companion_row(self.layout, False)

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.system import disk
+from dshplay.protocol.service_spec import read_service
 from dshplay.system.native import WINDOWS
 
 
@@ -31,7 +31,8 @@ def refuse_another_user_s(layout: Layout) -> None:
 
 def refuse_a_copy(layout: Layout) -> None:
     """Its records name the original's process and unit, which a change here would stop."""
-    original = disk.read_state(layout.service).get("keeper", [layout.home])[-1]
+    service = read_service(layout)
+    original = service.keeper[-1] if service else layout.home
     if os.path.exists(original) and not layout.home.samefile(original):
         raise Problem(
             f"this home is a copy of {original}, and still names that one's service and work",

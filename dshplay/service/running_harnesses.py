@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from dshplay.harness.layout import MANIFEST, Layout
+from dshplay.protocol.service_spec import read_service
 from dshplay.system import disk, processes
 
 # Bundles that make a harness work for its caller, and end with it. Nobody else could start that one again.
@@ -20,8 +21,8 @@ def profile_of(process: processes.Process) -> str:
 def running_harnesses(layout: Layout) -> list[processes.Process]:
     """Those of the service's profile, or without a service, those that one could take over."""
     running = processes.harnesses_of(layout.home)
-    if profile := running and disk.read_state(layout.service).get("profile"):
-        return [each for each in running if profile_of(each) == profile]
+    if running and (service := read_service(layout)):
+        return [each for each in running if profile_of(each) == service.profile]
 
     def manifest(process: processes.Process) -> bytes:
         return disk.read_optional(layout.profile.parent / profile_of(process) / MANIFEST) or b""

@@ -11,9 +11,9 @@ from operator import is_not
 from dshplay.errors import Problem
 from dshplay.harness.syntax.document import parse
 from dshplay.harness.syntax.writer import dump
-from dshplay.profile.stage import Stage
 from dshplay.secrets import Secrets, mask_shapes
 from dshplay.stage.entries import Draft, Entry, Write
+from dshplay.stage.files import Files
 
 _SECRET_FILE = r"\.env(?:\..*)?|.*\.env|\.credentials\.yaml|\.npmrc|\.netrc|id_\w+|.*\.(?:pem|key)"
 _MANY_PATCHES = 50
@@ -35,7 +35,7 @@ def _attributes(entry: Entry) -> str:
     return f"{entry.kind}, mode {entry.mode:04o}" + (", owner {}:{}".format(*entry.owner) if entry.owner else "")
 
 
-def _content(stage: Stage, write: Write, entry: Entry) -> bytes:
+def _content(stage: Files, write: Write, entry: Entry) -> bytes:
     if entry.data is not None:
         return entry.data.content if isinstance(entry.data, Draft) else entry.data
     return stage.disk_content(write.path) if entry.kind == "file" and write.path.is_file() else b""
@@ -72,7 +72,7 @@ def unified(name: str, before: bytes, after: bytes, secrets: Secrets) -> Iterato
         yield line.rstrip("\r\n") if index < 2 else mask_shapes(secrets.mask(line.rstrip("\r\n")))
 
 
-def describe(stage: Stage, write: Write) -> Iterator[str]:
+def describe(stage: Files, write: Write, secrets: Secrets) -> Iterator[str]:
     path, before, after = write.path, write.before, write.after
     if _attributes(before) != _attributes(after):
         yield f"{path}: {_attributes(before)} -> {_attributes(after)}"
@@ -86,4 +86,4 @@ def describe(stage: Stage, write: Write) -> Iterator[str]:
         yield f"{path}: content changed (private, so not shown)"
     else:
         yield from [f"{path}: long, so only the changed patches are shown, without their comments"] * bool(excerpts)
-        yield from unified(str(path), old, new, stage.secrets)
+        yield from unified(str(path), old, new, secrets)

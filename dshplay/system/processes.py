@@ -41,6 +41,11 @@ def ancestors(pid: int) -> Iterator[int]:
         yield pid
 
 
+def descends_from(pid: int, ancestor: int | None) -> bool:
+    """Whether a process is `ancestor` itself, or was started by it, however indirectly."""
+    return ancestor is not None and (pid == ancestor or ancestor in ancestors(pid))
+
+
 def _is_launcher(word: str) -> bool:
     return re.search(_LAUNCHER, word.replace("\\", "/")) is not None
 

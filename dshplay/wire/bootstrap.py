@@ -7,17 +7,15 @@ import gc
 import os
 import sys
 
-MARK = "dshplay-event:"
 
-
-def receive(root: str, code: str) -> None:
+def receive(root: str, code: str, mark: str) -> None:
     import binascii
     import hashlib
     import pickle
     import zlib
     from importlib.util import MAGIC_NUMBER
 
-    print(MARK + '{"event": "needs code", "bytecode": "' + MAGIC_NUMBER.hex() + '"}', flush=True)
+    print(mark + '{"event": "needs code", "bytecode": "' + MAGIC_NUMBER.hex() + '"}', flush=True)
     checksum, _, sent = sys.stdin.buffer.readline().partition(b" ")
     packed = binascii.a2b_base64(sent)
     if hashlib.sha256(packed).hexdigest().encode() != checksum:
@@ -48,15 +46,16 @@ def main() -> None:
     gc.set_threshold(100000)  # imports make many objects and no garbage
     data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
     root = os.path.expanduser(os.environ.get("DSHPLAY_STORE") or data + "/dshplay")
-    code = os.path.join(root, "code", sys.argv[1])
+    digest, mark = sys.argv[1:]
+    code = os.path.join(root, "code", digest)
     request = sys.stdin.buffer.readline()
     if not os.path.isdir(code):
-        receive(root, code)
+        receive(root, code, mark)
     os.utime(code)  # for pruning
     sys.path.insert(0, code)
     from dshplay.run.server import serve_standard_streams
 
-    serve_standard_streams(request, MARK)
+    serve_standard_streams(request)
 
 
 if __name__ == "__main__":

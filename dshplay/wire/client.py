@@ -16,21 +16,21 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.language.plan import Emit, Event
-from dshplay.run.requests import Request
-from dshplay.wire import bootstrap, payload
+from dshplay.wire import payload
+from dshplay.wire.request import MARK, Request
 
 
 @cache
 def _bootstrap() -> str:
     """On one line, and with no character that sh, cmd or PowerShell would read inside double quotes."""
-    packed = zlib.compress(Path(bootstrap.__file__).read_bytes(), 9)
+    packed = zlib.compress(Path(__file__).with_name("bootstrap.py").read_bytes(), 9)
     return f"import zlib,binascii;exec(zlib.decompress(binascii.a2b_base64('{base64.b64encode(packed).decode()}')))"
 
 
 def command(python: str, user: str | None) -> list[str]:
     sudo = ["sudo", "--non-interactive", "--set-home", f"--user={user}", "--"] if user else []
     # -I and -S keep the host's own packages and current directory out of the way.
-    return [*sudo, python, "-I", "-S", "-c", _bootstrap(), payload.digest()]
+    return [*sudo, python, "-I", "-S", "-c", _bootstrap(), payload.digest(), MARK]
 
 
 def encode(request: Request) -> bytes:
@@ -47,7 +47,7 @@ class Reply:
         self.started = False
 
     def feed(self, line: str) -> None:
-        _, marked, text = line.partition(bootstrap.MARK)
+        _, marked, text = line.partition(MARK)
         try:
             event = json.loads(text) if marked else None
         except ValueError:

@@ -13,7 +13,7 @@ from pathlib import Path
 from dshplay import resources
 
 LIBRARIES = ("yaml", "jinja2", "markupsafe", "pexpect", "ptyprocess", "cronsim")
-_CONTROLLER_ONLY = ("cli", "playbook", "lint", "fleet", "schemas", "__main__.py")
+_CONTROLLER_ONLY = ("cli", "playbook", "lint", "authoring", "fleet", "schemas", "__main__.py")
 
 
 def _files() -> Iterator[tuple[str, Path]]:

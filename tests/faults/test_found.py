@@ -19,6 +19,7 @@ from dshplay.keeper.rpc.listener import listen
 from dshplay.profile.stage import Stage
 from dshplay.protocol.resume_rules import ResumeRules
 from dshplay.service import code
+from dshplay.stage.context import RunContext
 from dshplay.system import disk
 
 
@@ -108,7 +109,10 @@ def test_a_bundle_is_upgraded_although_a_file_changes_meanwhile(site):
 def test_a_trial_copy_passes_over_a_file_that_has_just_gone(site):
     name = "cordis.patch.yml.1234.tmp"
     site.with_patch("[]\n")
-    stage, temporary = Stage(Layout(site.home), site.dsh_bin), site.write(site.profile / name, "half written")
+    stage, temporary = (
+        Stage(Layout(site.home), RunContext(site.dsh_bin)),
+        site.write(site.profile / name, "half written"),
+    )
     stage.listdir = lambda path, listed=stage.listdir: (listed(path), temporary.unlink(missing_ok=True))[0]
     copy = TrialHome(stage, site.root / "copy").layout
     assert copy.patch.exists() and not (copy.profile / name).exists()

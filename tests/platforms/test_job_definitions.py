@@ -9,6 +9,7 @@ import pytest
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
+from dshplay.protocol.service_spec import ServiceSpec
 from dshplay.service.managers.choice import manager_for
 
 AWKWARD = "Zoë & <李> 'q' ]]> $HOME 100% {{ x }}"
@@ -16,7 +17,7 @@ KEEPER = [rf"C:\{AWKWARD.replace('%', '')}\pythonw.exe", "-I", rf"C:\{AWKWARD}\h
 
 
 def definition(manager, keeper=KEEPER, enabled=True):
-    spec = {"manager": manager, "keeper": keeper, "enabled": enabled}
+    spec = ServiceSpec(manager, keeper=keeper, enabled=enabled)
     (item,) = manager_for(Layout(Path.home() / ".dsh"), spec).files().items()
     return item
 

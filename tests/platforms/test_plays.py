@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from dshplay.run.requests import Request
 from dshplay.stage.entries import look
 from dshplay.system.native import WINDOWS
 from dshplay.wire import client
+from dshplay.wire.request import Request
 
 
 def test_a_play_converges_and_rolls_back(site):

@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 Report = dict[str, Any]
-SILENT = "the harness, which does not answer"
 
 
 def _jobs(report: Report, ignored: list[str]) -> Iterator[str]:

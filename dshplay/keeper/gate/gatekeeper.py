@@ -9,8 +9,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from dshplay.errors import Problem
-from dshplay.keeper.gate.drain import SILENT, blockers
+from dshplay.keeper.gate.drain import blockers
 from dshplay.keeper.rpc.peer import SILENCE, NoAnswer
+from dshplay.protocol.messages import SILENT
 
 if TYPE_CHECKING:
     from dshplay.keeper.daemon import Keeper

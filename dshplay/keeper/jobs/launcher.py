@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from dshplay.errors import Problem
 from dshplay.system.native import launcher
-from dshplay.wire.bootstrap import MARK
+from dshplay.wire.request import MARK
 
 if TYPE_CHECKING:
     from dshplay.keeper.daemon import Keeper

@@ -10,10 +10,10 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
+from dshplay.protocol.service_spec import ServiceSpec, read_service
 from dshplay.run import deferred, keeper_tasks
 from dshplay.service.managers.process import ProcessManager
-from dshplay.system import disk
-from dshplay.wire.bootstrap import MARK
+from dshplay.wire.request import MARK
 
 
 def _say(**message: Any) -> None:
@@ -26,8 +26,8 @@ def _progress(text: str) -> None:
 
 
 def _perform(home: Path, kind: str, *arguments: str) -> dict[str, Any]:
-    spec = disk.read_state(Layout(home).service)
-    layout = Layout(home, spec.get("profile", "web"))
+    spec = read_service(Layout(home)) or ServiceSpec()
+    layout = Layout(home, spec.profile)
     if kind == "restart":
         return keeper_tasks.restart(layout, _progress, force="force" in arguments[1:], unless_after=arguments[0])
     if kind == "play":

@@ -158,8 +158,8 @@ class PowerController:
         unfinished = [f"{reasons[0]} in {name}" for name, reasons in at_work.items() if reasons]
         unfinished += [f"work in {name} that is about to go on" for name in keeper.resumer.pending()]
         working = bool(at_work.get(session) if session else unfinished)
-        is_closed = keeper.spec.get("manager") == "desktop" and not keeper.companion
-        if keeper.spec.get("running") and not keeper.is_online and not is_closed:
+        is_closed = keeper.spec and keeper.spec.is_desktop and not keeper.companion
+        if keeper.spec and keeper.spec.running and not keeper.is_online and not is_closed:
             unfinished.append("the harness, which cannot be seen")
         elif keeper.is_changing():
             unfinished.append("a change to the harness")

@@ -11,6 +11,7 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
+from dshplay.protocol.service_spec import read_service
 from dshplay.service.keeper_client import Client
 from dshplay.system import disk
 
@@ -31,7 +32,7 @@ def _others(own: Layout) -> Iterator[Layout]:
     for path in sorted(_directory().glob("*.json")):
         with suppress(Problem, KeyError):
             layout = Layout(Path(disk.read_state(path)["home"]))
-            if layout.home.resolve() != own.home.resolve() and disk.read_state(layout.service).get("running"):
+            if layout.home.resolve() != own.home.resolve() and (spec := read_service(layout)) and spec.running:
                 yield layout
 
 

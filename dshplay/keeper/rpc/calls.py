@@ -15,6 +15,7 @@ from dshplay.keeper.power import tool
 from dshplay.keeper.resume import decisions
 from dshplay.keeper.rpc import routes
 from dshplay.keeper.rpc.peer import Peer
+from dshplay.protocol.service_spec import read_service
 from dshplay.service.managers.process import ProcessManager
 from dshplay.system import disk, processes
 
@@ -136,7 +137,8 @@ class Calls:
         return await self.keeper.ask("rows")
 
     def on_launch(self, peer: Peer) -> None:
-        ProcessManager(self.keeper.layout, disk.read_state(self.keeper.layout.service)).start()
+        if spec := read_service(self.keeper.layout):
+            ProcessManager(self.keeper.layout, spec).start()
 
     async def on_terminate(self, peer: Peer) -> None:
         await self.keeper.ask("terminate")

@@ -40,7 +40,7 @@ def check_conflicts(stage: Stage | None, tree: Tree, places: SourceMap) -> Itera
         return
     for name, row in rows.items():
         yield from check_config(name, row, places)
-    service = stage.read_state(stage.layout.service) if stage else {}
+    service = stage.service() if stage else None
     ours = ["dshplay"] * bool(service) + ["dshplay-power"] * bool(
         stage and stage.read_state(stage.layout.policy).get("power")
     )
@@ -67,10 +67,11 @@ def check_conflicts(stage: Stage | None, tree: Tree, places: SourceMap) -> Itera
             "canary-with-resumer": config.get("canary") is True and resumers,
             "no-target": not re.search(r"[0-9a-f]{8}", str(config.get("targetSessionId")).replace("0" * 8, "")),
             "has-config": config,
-            "no-state-file": service.get("inherited")
-            and "DSH_PHOENIX_STATE_FILE" not in service.get("env", {}) | service.get("inherited", {}),
+            "no-state-file": service
+            and service.inherited
+            and "DSH_PHOENIX_STATE_FILE" not in {**service.env, **service.inherited},
             "not-desktop": stage and not stage.layout.is_desktop,
-            "not-windows": stage and not stage.rehearsal and not WINDOWS,
+            "not-windows": stage and not stage.context.rehearsal and not WINDOWS,
         }
         if holds[condition["when"]]:
             problem = Problem(

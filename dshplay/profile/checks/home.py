@@ -74,7 +74,7 @@ def _mention(stage: Stage, name: str) -> Position:
 
 
 def _profile(stage: Stage, problems: list[Problem], awaited: set[str]) -> None:
-    profile, release = stage.profile, stage.find_release()
+    profile, release = stage.profile, stage.harness.find()
     if (source := stage.source(stage.layout.manifest)) and source.bom:
         problems.append(
             Problem(
@@ -134,7 +134,7 @@ def _profile(stage: Stage, problems: list[Problem], awaited: set[str]) -> None:
 
 
 def _plugin(stage: Stage, row: Row, places: SourceMap) -> Iterator[Problem]:
-    name, release = row.name, stage.find_release()
+    name, release = row.name, stage.harness.find()
     if row.layer.path is None or not isinstance(name, str) or not is_enabled(row):
         return
     if name.startswith("file:"):

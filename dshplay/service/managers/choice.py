@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 
 from dshplay.harness.layout import Layout
+from dshplay.protocol.service_spec import ServiceSpec
 from dshplay.service.managers.launchd import LaunchdManager
-from dshplay.service.managers.process import ProcessManager, Spec
+from dshplay.service.managers.process import ProcessManager
 from dshplay.service.managers.schtasks import SchtasksManager
 from dshplay.service.managers.systemd import SystemdManager
 
@@ -19,8 +20,8 @@ MANAGERS: dict[str, type[ProcessManager]] = {
 }
 
 
-def manager_for(layout: Layout, spec: Spec) -> ProcessManager:
-    return MANAGERS[spec["manager"]](layout, spec)
+def manager_for(layout: Layout, spec: ServiceSpec) -> ProcessManager:
+    return MANAGERS[spec.manager](layout, spec)
 
 
 def automatic(layout: Layout) -> str:

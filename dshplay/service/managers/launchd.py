@@ -32,17 +32,17 @@ class LaunchdManager(LoginJobManager):
     @property
     def _plist(self) -> Path:
         # At each login, launchd loads all that is in this folder.
-        folder = Path.home() / "Library" / "LaunchAgents" if self.spec["enabled"] else self.layout.state
+        folder = Path.home() / "Library" / "LaunchAgents" if self.spec.enabled else self.layout.state
         return folder / f"{self._label}.plist"
 
     def files(self) -> Files:
         import plistlib
 
-        if re.search(r"[\x00-\x1f]", "".join(self.spec["keeper"])):
+        if re.search(r"[\x00-\x1f]", "".join(self.spec.keeper)):
             raise Problem("a launchd agent cannot name a path with a control character", "use `manager: process`")
         agent = {
             "Label": self._label,
-            "ProgramArguments": self.spec["keeper"],
+            "ProgramArguments": list(self.spec.keeper),
             "RunAtLoad": True,
             # It exits with 0 when it is told to, or finds another keeper there.
             "KeepAlive": {"SuccessfulExit": False},

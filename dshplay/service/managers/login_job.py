@@ -5,18 +5,15 @@ Neither can limit a crash loop or keep an environment private, and Task Schedule
 
 from __future__ import annotations
 
-from contextlib import closing
-
+from dshplay.service.keeper_client import Client
 from dshplay.service.managers.process import ProcessManager
 
 
 class LoginJobManager(ProcessManager):
     def start(self) -> None:
         """As the keeper's child it belongs to the person's login, and not to this terminal or ssh session."""
-        from dshplay.service.keeper_session import KeeperSession
-
-        with closing(KeeperSession(self.layout, lambda _: None)) as contact:
-            contact.ask("launch")
+        with Client.reach(self.layout, self.start_keeper) as keeper:
+            keeper.ask("launch")
 
     def run_job(self) -> bool:
         raise NotImplementedError

@@ -5,25 +5,21 @@ from __future__ import annotations
 import os
 import signal
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
+from dshplay.protocol.service_spec import ServiceSpec
 from dshplay.service import environment
 from dshplay.service.keeper_client import Client
 from dshplay.service.managers.definition_files import Files
 from dshplay.system import disk, processes
 from dshplay.system.native import WINDOWS, launcher
 
-Spec = dict[str, Any]
 STOP_WAIT = 15  # the harness gives itself five seconds
 _LOG_BYTES = 5 << 20
-
-
-def keeper_supervises(spec: Spec) -> bool:
-    return spec.get("manager") in ("process", "launchd", "schtasks")
 
 
 def first_directory(*candidates: str | None) -> str:
@@ -31,8 +27,8 @@ def first_directory(*candidates: str | None) -> str:
     return next((each for each in candidates if each and os.path.isdir(each)), str(Path.home()))
 
 
-def environment_of(layout: Layout, spec: Spec) -> dict[str, str]:
-    return {**spec["inherited"], **spec["env"], "DSH_HOME": str(layout.home)}
+def environment_of(layout: Layout, spec: ServiceSpec) -> dict[str, str]:
+    return {**spec.inherited, **spec.env, "DSH_HOME": str(layout.home)}
 
 
 def open_log(layout: Layout) -> int:
@@ -45,13 +41,13 @@ def open_log(layout: Layout) -> int:
     return open_log(layout)
 
 
-def detach(argv: list[str], env: dict[str, str], cwd: str, log: Path | None = None) -> int:
+def detach(argv: Sequence[str], env: Mapping[str, str], cwd: str, log: Path | None = None) -> int:
     import subprocess
 
     try:
         with open(log or os.devnull, "ab") as output:
             child = launcher.start(
-                argv, lasting=True, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+                list(argv), lasting=True, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )
     except OSError as error:
         raise Problem(
@@ -85,7 +81,7 @@ def terminate(layout: Layout, pid: int) -> None:
 
 
 class ProcessManager:
-    def __init__(self, layout: Layout, spec: Spec) -> None:
+    def __init__(self, layout: Layout, spec: ServiceSpec) -> None:
         self.layout, self.spec = layout, spec
         self._record = layout.state / "process.json"
 
@@ -114,7 +110,7 @@ class ProcessManager:
     def start(self) -> None:
         open_log(self.layout)
         disk.mend(self.layout.state)
-        pid = detach(self.spec["argv"], environment_of(self.layout, self.spec), self.spec["workdir"], self.layout.log)
+        pid = detach(self.spec.argv, environment_of(self.layout, self.spec), self.spec.workdir, self.layout.log)
         disk.write_state(self._record, {"pid": pid, "identity": processes.identity(pid)}, spared=True)
 
     def stop(self) -> None:
@@ -125,7 +121,7 @@ class ProcessManager:
         """After the definition's files have changed."""
 
     def start_keeper(self, attempt: int = 0) -> None:
-        detach(self.spec["keeper"], self.spec.get("keeper_env") or environment.for_keeper(), "/")
+        detach(self.spec.keeper, self.spec.keeper_env or environment.for_keeper(), "/")
 
     def stop_keeper(self) -> None:
         """Being asked to quit is enough."""

@@ -42,12 +42,12 @@ class SchtasksManager(LoginJobManager):
     def files(self) -> Files:
         from subprocess import list2cmdline
 
-        program, *arguments = self.spec["keeper"]
-        if re.search(r"(?is)%.*%|\$\(Arg\d|[\x00-\x1f]", " ".join(self.spec["keeper"])):
+        program, *arguments = self.spec.keeper
+        if re.search(r"(?is)%.*%|\$\(Arg\d|[\x00-\x1f]", " ".join(self.spec.keeper)):
             message = "Task Scheduler would expand the % or $(Arg in the path of the home, the store or Python"
             raise Problem(message, "use `manager: process`, or another path")
         values = {"program": list2cmdline([program]), "arguments": list2cmdline(arguments), "account": _account()}
-        return {self._definition: render("keeper-task.xml.j2", self.spec | values).encode("utf-16")}
+        return {self._definition: render("keeper-task.xml.j2", self.spec.stored() | values).encode("utf-16")}
 
     def is_intact(self) -> bool:
         """The task as it is registered, which a person can edit or disable, has the settings that matter."""
@@ -55,7 +55,7 @@ class SchtasksManager(LoginJobManager):
         needed = ("<ExecutionTimeLimit>PT0S<", "<DisallowStartIfOnBatteries>false<", "<StopIfGoingOnBatteries>false<")
         at_logon = "<LogonTrigger>" in registered
         return all(each in registered for each in needed) and (
-            "<Enabled>false<" not in registered and at_logon == self.spec["enabled"]
+            "<Enabled>false<" not in registered and at_logon == self.spec.enabled
         )
 
     def refresh(self) -> None:

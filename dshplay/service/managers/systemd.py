@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from dshplay.errors import Problem
@@ -35,7 +36,7 @@ def _path(path: Path | str) -> str:
     return str(path).replace("%", "%%")
 
 
-def _environment_file(variables: dict[str, str]) -> bytes:
+def _environment_file(variables: Mapping[str, str]) -> bytes:
     quoted = (name + '="' + re.sub(r'([\\"`$])', r"\\\1", value) + '"\n' for name, value in variables.items())
     return "".join(quoted).encode(errors="surrogateescape")
 
@@ -85,18 +86,22 @@ class SystemdManager(ProcessManager):
         """The user's manager reads units from the account's home, whatever $HOME says."""
         return Path("/run/systemd/system").is_dir() and Path.home() == Path(f"~{user_name()}").expanduser()
 
+    @property
+    def _unit(self) -> str:
+        return str(self.spec.unit)
+
     def files(self) -> Files:
         layout, spec = self.layout, self.spec
-        environments = {"keeper": spec["keeper_env"]} | (
-            {} if spec["adopted"] else {"harness": environment_of(layout, spec)}
-        )
+        environments = {"keeper": spec.keeper_env} | ({} if spec.adopted else {"harness": environment_of(layout, spec)})
         files: Files = {}
         for role, variables in environments.items():
             unit = unit_directory() / unit_name(layout, role)
             files[layout.state / f"{role}.env"] = _environment_file(variables)
-            files[unit] = render(f"{role}.service.j2", spec | {"layout": layout}, word=_word, path=_path).encode()
+            files[unit] = render(
+                f"{role}.service.j2", spec.stored() | {"layout": layout}, word=_word, path=_path
+            ).encode()
             # An adopted unit is its user's to enable. The keeper always is, to be there whenever the harness is.
-            is_enabled = spec["enabled"] or role == "keeper"
+            is_enabled = spec.enabled or role == "keeper"
             files[unit.parent / "default.target.wants" / unit.name] = str(unit) if is_enabled else None
         return files
 
@@ -104,16 +109,16 @@ class SystemdManager(ProcessManager):
         return _lingers()
 
     def pid(self) -> int | None:
-        return int(show(self.spec["unit"], "MainPID").get("MainPID") or 0) or None
+        return int(show(self._unit, "MainPID").get("MainPID") or 0) or None
 
     def start(self) -> None:
         open_log(self.layout)
         # Our own restarts must not count towards the crash-loop limit.
-        systemctl("reset-failed", "--", self.spec["unit"], check=False)
-        systemctl("start", "--", self.spec["unit"])
+        systemctl("reset-failed", "--", self._unit, check=False)
+        systemctl("start", "--", self._unit)
 
     def stop(self) -> None:
-        systemctl("stop", "--", self.spec["unit"], check=False)
+        systemctl("stop", "--", self._unit, check=False)
 
     def refresh(self) -> None:
         if not _lingers():
@@ -133,8 +138,8 @@ class SystemdManager(ProcessManager):
         systemctl("stop", "--", unit_name(self.layout, "keeper"), check=False)
 
     def log_tail(self, lines: int) -> list[str]:
-        if not self.spec["adopted"]:
+        if not self.spec.adopted:
             return super().log_tail(lines)
         return _run(
-            "journalctl", "--user", "--output=cat", f"--lines={lines}", f"--unit={self.spec['unit']}", check=False
+            "journalctl", "--user", "--output=cat", f"--lines={lines}", f"--unit={self._unit}", check=False
         ).splitlines()

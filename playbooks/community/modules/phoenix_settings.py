@@ -1,7 +1,7 @@
 import json
 from typing import Literal
 
-from dshplay.api import BadArgument, Module, Stage, arg, given
+from dshplay.api import BadArgument, Host, Module, arg, given
 
 
 class PhoenixSettings(Module):
@@ -27,7 +27,7 @@ class PhoenixSettings(Module):
         if not self.unit.replace("-", "").replace("_", "").replace(".", "").isalnum():
             raise BadArgument("unit", f"dsh-phoenix cannot restart '{self.unit}'", "name a unit without @ or /")
 
-    def run(self, host: Stage) -> None:
+    def run(self, host: Host) -> None:
         settings = given(self) | {"state_file": host.path(self.state_file or f"{host.layout.home}/phoenix-state.json")}
         # systemd reads a JSON string as the same text, once its specifiers are disarmed.
         assignments = (f"DSH_PHOENIX_{name.upper()}={value}".replace("%", "%%") for name, value in settings.items())

@@ -1,0 +1,209 @@
+"""Running a plan's steps, forward or back. What a step may leave behind is logged before it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from dshplay.change import health, upgrade
+from dshplay.change.drivers.driver import Driver
+from dshplay.change.home_views import HomeViews
+from dshplay.change.interruptions import refuse_from_inside
+from dshplay.change.phase_log import PhaseLog
+from dshplay.change.plan import Situation
+from dshplay.change.reasons import Cause, Reason
+from dshplay.change.steps import ChangePlan, Phase, Step
+from dshplay.errors import Problem
+from dshplay.protocol.service_spec import read_service
+from dshplay.service.keeper_session import KeeperSession, Resumed
+from dshplay.service.managers.choice import manager_for
+from dshplay.system import processes
+
+
+class FileSteps(NamedTuple):
+    """The steps that the transaction carries out, since they are about files and not about the harness."""
+
+    write: Callable[[], None]
+    restore: Callable[[], None]
+    close_log: Callable[[], None]
+
+
+class Executor:
+    """Each step is the method of its name. When going back, `situation.after` is the service that has been restored."""
+
+    def __init__(
+        self,
+        situation: Situation,
+        plan: ChangePlan,
+        *,
+        views: HomeViews,
+        driver: Driver,
+        keeper: KeeperSession,
+        log: PhaseLog,
+        files: FileSteps,
+    ) -> None:
+        self.situation, self.plan = situation, plan
+        self._views, self._driver, self._keeper, self._log, self._files = views, driver, keeper, log, files
+        self._layout, self._warn, self._progress = views.layout, views.stage.warn, views.stage.context.progress
+        self._missions = dict(situation.request.missions)
+        self._is_drained = False
+        self._is_new_boot = False
+        self._is_in_effect = False  # the live harness has the new files
+        self._unwell_before: set[str] | None = None  # the rows that failed before the change, if the harness has said
+        self.resumed: Resumed = {}
+
+    def run(self, steps: tuple[Step, ...]) -> None:
+        for step in steps:
+            self.perform(step)
+
+    def perform(self, step: Step) -> None:
+        if step is Step.DRAIN:
+            self._refuse_from_inside()
+            self._log.enter(Phase.CONTACTED)
+        if step in (Step.STOP, Step.BACK_UP, Step.WRITE) and self.plan.switches:
+            self._log.enter_switch(list(self.situation.impact.rows))
+        if step is Step.STOP:
+            self._log.enter(Phase.STOPPED)
+        getattr(self, f"_{step.name.lower()}")()
+
+    def _refuse_from_inside(self) -> None:
+        if self._driver.pid:
+            refuse_from_inside(self._layout, self._driver.pid)
+
+    def _is_alive(self) -> bool:
+        return self._driver.pid is not None and processes.is_alive(self._driver.pid)
+
+    # Before anything is touched
+
+    def _check_start(self) -> None:
+        assert self.situation.after
+        self._driver.check_start(self.situation.after)
+
+    def _trial(self) -> None:
+        if self._views.staged.harness.find():
+            self._refuse_from_inside()
+            releases = self.situation.releases
+            session = upgrade.newest_session(self._layout) if releases and releases.is_upgrade else None
+            health.pass_trial(self._views.staged, self._views.untouched, session)
+
+    # The way forward
+
+    def _drain(self) -> None:
+        force = self.situation.request.force
+        self._is_drained = self._keeper.reach_companion(self._is_alive)
+        if self._is_drained:
+            why = str(self.plan.reason or "a reload")
+            self._progress(f"draining: {why}")
+            drained = self._keeper.drain(why, force=force, timeout=0 if force else None)
+            for work in drained.cut:
+                self._warn(f"did not wait for {work}")
+            self._unwell_before = health.unwell(self._keeper.rows()) if drained.harness_answers else None
+        elif self._is_alive():  # otherwise it has crashed, perhaps for the very reason that this change removes
+            if self.plan.needs_drain and not force:
+                fix = "check that the profile's `hmr` row is on, or use `dshplay restart --force`, or stop it yourself"
+                raise Problem("the running harness did not load the companion, so it cannot be drained", fix)
+            self._warn("the running harness could not be drained")
+
+    def _stop(self) -> None:
+        self._driver.stop(self.situation.before or self.situation.after)
+
+    def _back_up(self) -> None:
+        assert self.situation.releases
+        old, new = self.situation.releases
+        self._progress(f"backing up the sessions and settings of {old}")
+        self._log.note_backup(upgrade.back_up(self._layout, old))
+        if aside := upgrade.make_readable(self._layout, new):
+            self._warn(f"{new} cannot read the newer session logs, which are now in {aside}")
+
+    def _write(self) -> None:
+        self._files.write()
+
+    def _refresh_manager(self) -> None:
+        before, after = self.situation.before, self.situation.after
+        for spec in {each.manager: each for each in (before, after) if each}.values():
+            manager_for(self._layout, spec).refresh()
+        if before and after and before.manager != after.manager:
+            manager_for(self._layout, before).stop_keeper()
+
+    def _update_keeper(self) -> None:
+        after = self.situation.after
+        if after and (after.running or not after.keeper_supervises):
+            self._keeper.update_keeper()
+
+    def _start(self) -> None:
+        self._driver.start(self.situation.after)
+        self._is_new_boot = self._is_in_effect = True
+
+    def _await_reload(self) -> None:
+        if not self._is_drained:
+            return  # there is no companion to ask
+        self._progress("waiting for the harness to reload")
+        self._is_in_effect = health.await_reload(self._keeper, self.situation.impact)
+        if not self._is_in_effect and self.plan.if_not_reloaded:
+            self.plan = self.plan._replace(reason=Reason(Cause.NOT_RELOADED), needs_drain=True)
+            self.run(self.plan.if_not_reloaded)
+
+    def _await_companion(self) -> None:
+        if not self._keeper.reach_companion():
+            self._warn("the harness has not picked up the companion; it will at its next start")
+
+    def _verify(self) -> None:
+        if self._is_in_effect:
+            live = self._views.as_on_disk(self.situation.after)
+            health.check_rows(live, self._keeper.rows(), self.situation.impact, self._unwell_before)
+
+    def _keep_release(self) -> None:
+        self._log.enter(Phase.FINAL)
+
+    def _advise_restart(self) -> None:
+        assert self.plan.reason
+        self._warn(self._driver.advise_restart(self.plan.reason, self.situation.after, self._missions))
+
+    def _resume(self) -> None:
+        if not (self._is_drained or self._is_new_boot):
+            return
+        restarted_for = str(self.plan.reason) if self._is_new_boot and self.plan.reason else None
+        self.resumed = self._keeper.release(restarted_for, self._missions if self._is_new_boot else {})
+        for session, each in self.resumed.items():
+            if each["outcome"] == "held":
+                self._warn(f"{session} was not resumed: {each['why']}")
+        if count := sum(each["outcome"] == "resumed" for each in self.resumed.values()):
+            self._progress(f"resumed {count} session{'s' * (count > 1)}")
+
+    def _withdraw(self) -> None:
+        before, after = self.situation.before, self.situation.after
+        if Phase.CONTACTED in self._log.phases:
+            self._keeper.withdraw_companion()
+        if not after or (after.keeper_supervises and not after.running):
+            if before:
+                manager_for(self._layout, before).stop_keeper()
+            self._keeper.dismiss_keeper()
+
+    # The way back
+
+    def _drain_for_undo(self) -> None:
+        self._is_drained = self._keeper.await_ready(3)
+        if self._is_drained:
+            self._progress("draining: a rollback")
+            self._keeper.drain("a rollback", force=True)
+
+    def _restore_files(self) -> None:
+        self._files.restore()
+        self.situation = self.situation._replace(after=read_service(self._layout))
+
+    def _await_old_rows(self) -> None:
+        if self._is_drained:
+            with suppress(Problem):
+                health.await_reload(self._keeper, self._views.rows_on_disk(self._log.rows))
+
+    def _restore_data(self) -> None:
+        assert self._log.backup
+        if aside := upgrade.restore(self._layout, self._log.backup):
+            self._warn(f"what the other release wrote is now in {aside}")
+
+    def _start_previous(self) -> None:
+        self._is_new_boot = self._driver.start_previous(self._log.previous, self.situation.after)
+
+    def _close_log(self) -> None:
+        self._files.close_log()

@@ -1,0 +1,67 @@
+"""The part of the undo log that is about the harness: how far a change has come, and what ran before it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from dshplay.change.steps import Phase
+from dshplay.change.undo.log import UndoLog
+from dshplay.protocol.service_spec import ServiceSpec
+
+
+class PhaseLog:
+    def __init__(self, log: UndoLog) -> None:
+        self._log, self._record = log, log.record
+
+    def _save(self, facts: dict[str, Any]) -> None:
+        if any(self._record.get(key) != value for key, value in facts.items()):
+            self._record.update(facts)
+            self._log.save()
+
+    @property
+    def phases(self) -> frozenset[Phase]:
+        return frozenset(phase for phase in Phase if self._record.get(phase.value))
+
+    def enter(self, phase: Phase) -> None:
+        self._save({phase.value: True})
+
+    def leave(self, phase: Phase) -> None:
+        self._save({phase.value: False})
+
+    @property
+    def rows(self) -> list[Any]:
+        """The ids of the rows that the change is about."""
+        return list(self._record.get("rows", ()))
+
+    def enter_switch(self, rows: list[Any]) -> None:
+        """Log that a harness may see these rows change. A play can commit more than once."""
+        self._save({Phase.SWITCHED.value: True, "rows": list(dict.fromkeys([*self.rows, *rows]))})
+
+    @property
+    def is_for_application(self) -> bool:
+        return bool(self._record.get("desktop"))
+
+    def enter_application(self) -> None:
+        self._save({Phase.CONTACTED.value: True, "desktop": True})
+
+    @property
+    def previous(self) -> ServiceSpec | None:
+        """How to start the harness that ran before the play's first commit, if one did."""
+        stored = self._record.get("previous")
+        return ServiceSpec(**stored) if stored else None
+
+    def note_previous(self, previous: ServiceSpec | None) -> None:
+        """Remember it, for the next time that the log is saved."""
+        self._record.setdefault("previous", previous and previous.stored())
+
+    @property
+    def backup(self) -> Path | None:
+        return Path(self._record["backup"]) if "backup" in self._record else None
+
+    def note_backup(self, backup: Path) -> None:
+        self._save({"backup": str(backup)})
+
+    @property
+    def wrote_files(self) -> bool:
+        return bool(self._log.changes)

@@ -1,0 +1,31 @@
+"""Why a harness has to be stopped or restarted."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import NamedTuple
+
+
+class Cause(Enum):
+    """Each value is the text for people, with room for the reason's subject."""
+
+    ASKED = "{}"
+    PACKAGES = "its packages or plugins change"
+    ENV_FILE = ".env changes"
+    SERVICE = "its service changes"
+    PATCH_FILE = "a patch file changes"
+    UNREADABLE = "its files could not be read before"
+    SCRIPT = "a plugin's script changes"
+    UNSAFE_ROW = "the row '{}' is not known to reload safely"
+    TAKEOVER = "taking it over"
+    JUST_STARTED = "a harness that has only just started"
+    NOT_RELOADED = "it did not reload"
+    STOP = "a stop"
+
+
+class Reason(NamedTuple):
+    cause: Cause
+    subject: str = ""  # the row, or who has asked
+
+    def __str__(self) -> str:
+        return self.cause.value.format(self.subject)

@@ -1,0 +1,62 @@
+"""Which installed harness a home uses."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dshplay.errors import Problem
+from dshplay.harness.layout import Layout
+from dshplay.protocol.service_spec import read_service
+from dshplay.stage.context import RunContext
+from dshplay.stage.files import Files
+from dshplay.store.release import Release
+from dshplay.system import processes, programs
+
+
+class HarnessChoice:
+    """`dsh_bin` comes first, then what dsh_runtime has pinned, the service's, and `dsh` on the PATH."""
+
+    def __init__(self, files: Files, layout: Layout, context: RunContext) -> None:
+        self._files, self._layout, self._progress = files, layout, context.progress
+        self.dsh_bin = context.dsh_bin
+        self._releases: dict[Path, Release] = {}
+
+    def pinned(self) -> dict[str, Any]:
+        """The `version` and `executable` that dsh_runtime has recorded, if any."""
+        return self._files.read_state(self._layout.state / "runtime.json")
+
+    def pin(self, version: str, executable: Path) -> bool:
+        pinned = {"version": version, "executable": str(executable)}
+        return self._files.write_state(self._layout.state / "runtime.json", pinned)
+
+    def find(self) -> Release | None:
+        executable = self.dsh_bin or self._recorded() or self._on_path
+        if executable and executable not in self._releases:
+            self._releases[executable] = Release.of(executable, self._progress)
+        return self._releases[executable] if executable else None
+
+    @property
+    def release(self) -> Release:
+        release = self.find()
+        if release is None:
+            fix = "add a dsh_runtime task above, or set the variable `dsh_bin`"
+            raise Problem("this host has no harness", fix, rule="no-harness")
+        return release
+
+    def _recorded(self) -> Path | None:
+        if pinned := self.pinned():
+            return Path(pinned["executable"])
+        service = read_service(self._layout, self._files.read_state)
+        return Path(service.executable) if service and service.executable else None
+
+    @cached_property
+    def _on_path(self) -> Path | None:
+        """`dsh`, or else the harness that is running, as it is for someone who starts it through npx."""
+        if found := programs.which("dsh"):
+            return found
+        running = processes.harnesses_of(self._layout.home) if self._files.exists(self._layout.home) else []
+        launchers = (Path(each.cwd, each.argv[-len(processes.launch_arguments(each)) - 1]) for each in running)
+        return next((path for path in launchers if os.access(path, os.X_OK)), None)

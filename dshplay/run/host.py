@@ -1,0 +1,83 @@
+"""The host as a module sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from dshplay.errors import Problem
+from dshplay.language.plan import Claim
+from dshplay.profile import creation, repairs, stored_secrets
+from dshplay.profile.installer import Installer, Requirement
+from dshplay.profile.stage import Stage
+
+if TYPE_CHECKING:
+    from dshplay.run.service_control import ServiceControl
+
+Result = dict[str, Any]
+
+
+class Tasks(Protocol):
+    """What a host needs of the play that runs on it."""
+
+    def use(self, module: str, arguments: dict[str, Any]) -> Result: ...
+    def claims(self) -> Iterable[Claim]: ...
+    def upcoming_requirements(self) -> Iterable[Requirement]: ...
+
+
+class Host:
+    """Reads see what earlier tasks have staged, and writes reach the disk only when the play commits."""
+
+    def __init__(self, stage: Stage, directory: Path, tasks: Tasks) -> None:
+        self._stage, self._directory, self._tasks = stage, directory, tasks
+        self.layout = stage.layout
+
+        # Files. Each write returns whether it changes anything.
+        self.read, self.source, self.load = stage.read, stage.source, stage.load
+        self.exists, self.stat, self.listdir, self.resolve = stage.exists, stage.stat, stage.listdir, stage.resolve
+        self.write, self.save, self.mkdir, self.symlink = stage.write, stage.save, stage.mkdir, stage.symlink
+        self.remove, self.set_attributes = stage.remove, stage.set_attributes
+
+        # Reporting.
+        self.note, self.warn, self.secrets = stage.note, stage.warn, stage.secrets
+        self.progress: Callable[[str], None] = stage.context.progress
+
+        # The harness's side.
+        self.harness, self.profile, self.rows = stage.harness, stage.profile, stage.rows
+        self.packages = Installer(stage, tasks.upcoming_requirements)
+        self.accepted = stage.context.accepted
+
+    def path(self, name: str) -> Path:
+        """Turn a path as a task gave it into an absolute one. `~` is the user's home."""
+        try:
+            return self._directory / Path(name).expanduser()
+        except RuntimeError:
+            raise Problem(f"there is no home directory for '{name}'", "check the user's name") from None
+
+    def use(self, module: str, /, **arguments: Any) -> Result:
+        """Run one of dshplay's modules as part of this task, and return its result."""
+        return self._tasks.use(module, arguments)
+
+    def claims(self, kind: str) -> list[Claim]:
+        """What the play's tasks manage of one kind, such as `row`."""
+        return [claim for claim in self._tasks.claims() if claim.kind == kind]
+
+    def ensure_profile(self, template: str | None = None) -> None:
+        creation.ensure_profile(self._stage, template)
+
+    def repair_profiles(self) -> None:
+        """Make up for the defects of an official wheel, in every profile of the home."""
+        for profile in self._stage.profiles():
+            repairs.repair(self._stage, profile)
+
+    def refuse_secrets(self, argv: list[str], instead: str) -> None:
+        stored_secrets.refuse_secrets(self._stage, argv, instead)
+
+    @cached_property
+    def service(self) -> ServiceControl:
+        # Start-up cost: only a play with a service pays for these imports.
+        from dshplay.run.service_control import ServiceControl
+
+        return ServiceControl(self._stage)
