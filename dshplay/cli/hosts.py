@@ -2,66 +2,17 @@
 
 from __future__ import annotations
 
-import json
 import os
-import re
-import sys
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
-from dshplay.cli import FAILED, UNREACHABLE, options
+from dshplay.cli import options
+from dshplay.cli.asking import Results, ask, labelled, local_time, on_hosts, resume_lines, table
+from dshplay.cli.history import history, rollback
 
-on_hosts = options.combine(options.home, options.inventory, options.connection, options.as_json)
-Results = dict[str, dict[str, Any]]
-
-
-def ask(name: str, where: dict[str, Any], show: Callable[[Results], Iterable[str]], **arguments: Any) -> Results:
-    from dshplay.cli.display import Display, paint
-    from dshplay.fleet.transport import Transport
-    from dshplay.playbook.targets import targets
-    from dshplay.wire.request import Request
-
-    display = Display(quiet=True)
-    requests = [
-        (target, Request(name, {"home": where["home"] or home, "profile": where["profile"] or profile, **arguments}))
-        for target, home, profile in targets(where["inventory"], where["limit"])
-    ]
-    answers = Transport(display.event, where["ssh_config"], where["forks"]).ask(requests)
-    display.rest()
-    results = {host: answer.result for host, answer in answers.items() if answer.status == "done"}
-    failures = {host: answer for host, answer in answers.items() if host not in results}
-    if where["as_json"]:
-        errors = {
-            host: {"error": each.message, "unreachable": each.status != "failed"} for host, each in failures.items()
-        }
-        click.echo(json.dumps({"hosts": results | errors}))
-    else:
-        for line in show(results):
-            click.echo(line)
-        for host, answer in failures.items():
-            click.echo(paint(f"{answer.status}: [{host}] {answer.message}", "red"), err=True)
-    if failures:
-        sys.exit(FAILED if all(answer.status == "failed" for answer in failures.values()) else UNREACHABLE)
-    return results
-
-
-def table(rows: list[list[Any]]) -> list[str]:
-    cells = [["-" if cell is None else str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
-
-
-def labelled(results: Results, lines: Callable[[dict[str, Any]], Iterable[str]]) -> Iterable[str]:
-    return (
-        f"[{host}] {line}" if len(results) > 1 else line for host, result in results.items() for line in lines(result)
-    )
-
-
-def _when(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+__all__ = ["Results", "ask", "history", "labelled", "on_hosts", "rollback", "table"]
 
 
 def _details(status: dict[str, Any]) -> Iterator[str]:
@@ -75,7 +26,7 @@ def _details(status: dict[str, Any]) -> Iterator[str]:
         for each, why in status.get("held", {}).items()
     )
     if last := status.get("last_restart"):
-        yield f"last restart: {_when(last['time'])} ({last['why']})" + (
+        yield f"last restart: {local_time(last['time'])} ({last['why']})" + (
             f"; it failed: {last['error']}" if "error" in last else ""
         )
     if why := status.get("restart_needed"):
@@ -108,11 +59,6 @@ def _status(results: Results) -> Iterator[str]:
         ]
     )
     yield from labelled(results, _details)
-
-
-def _resumed(result: dict[str, Any]) -> Iterator[str]:
-    yield from (f"warning: {text}" for text in result.get("warnings", ()))
-    yield from (f"{session}: {each['outcome']}: {each['why']}" for session, each in result.get("resumed", {}).items())
 
 
 @click.command()
@@ -161,7 +107,7 @@ def restart(force: bool, session: str | None, mission: str | None, **where: Any)
         raise click.UsageError("--session and --mission go together")
 
     def show(result: dict[str, Any]) -> Iterator[str]:
-        yield from _resumed(result)
+        yield from resume_lines(result)
         yield (
             "the restart begins once this tool call has ended"
             if result.get("queued")
@@ -181,47 +127,7 @@ def resume(session: str | None, mission: str | None, **where: Any) -> None:
     ask(
         "resume",
         where,
-        lambda results: labelled(results, lambda result: [*_resumed(result)] or ["nothing is held"]),
+        lambda results: labelled(results, lambda result: [*resume_lines(result)] or ["nothing is held"]),
         session=session,
         mission=mission,
-    )
-
-
-@click.command()
-@on_hosts
-def history(**where: Any) -> None:
-    """List the changes that can be rolled back."""
-
-    def show(result: dict[str, Any]) -> list[str]:
-        def row(each: dict[str, Any]) -> list[Any]:
-            own = ("service.json", "policy.json", "runtime.json")
-            shown = (
-                path for path in each["paths"] if not re.search(r"\.dshplay|node_modules.", path) or path.endswith(own)
-            )
-            names = [re.split(r"[/\\]", path)[-1] for path in shown]
-            return [
-                each["id"],
-                _when(each["time"]),
-                each["playbook"],
-                each["play"],
-                ", ".join(names[:4]) + ", ..." * (len(names) > 4),
-            ]
-
-        return table([["ID", "TIME", "PLAYBOOK", "PLAY", "CHANGED"], *map(row, result["history"])])
-
-    ask("history", where, lambda results: labelled(results, show))
-
-
-@click.command()
-@click.argument("to", required=False, type=click.IntRange(0))
-@on_hosts
-def rollback(to: int | None, **where: Any) -> None:
-    """Undo the last change, or every change after number TO. Later edits by others are kept."""
-    ask(
-        "rollback",
-        where,
-        lambda results: labelled(
-            results, lambda result: [*_resumed(result), f"undid {', '.join(map(str, result['undone']))}"]
-        ),
-        to=to,
     )

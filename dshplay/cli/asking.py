@@ -1,0 +1,67 @@
+"""Asking each host one thing, and printing the answers."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import click
+
+from dshplay.cli import FAILED, UNREACHABLE, options
+
+on_hosts = options.combine(options.home, options.inventory, options.connection, options.as_json)
+Results = dict[str, dict[str, Any]]
+
+
+def ask(name: str, where: dict[str, Any], show: Callable[[Results], Iterable[str]], **arguments: Any) -> Results:
+    from dshplay.cli.display import Display, paint
+    from dshplay.fleet.transport import Transport
+    from dshplay.playbook.targets import targets
+    from dshplay.wire.request import Request
+
+    display = Display(quiet=True)
+    requests = [
+        (target, Request(name, {"home": where["home"] or home, "profile": where["profile"] or profile, **arguments}))
+        for target, home, profile in targets(where["inventory"], where["limit"])
+    ]
+    answers = Transport(display.event, where["ssh_config"], where["forks"]).ask(requests)
+    display.rest()
+    results = {host: answer.result for host, answer in answers.items() if answer.status == "done"}
+    failures = {host: answer for host, answer in answers.items() if host not in results}
+    if where["as_json"]:
+        errors = {
+            host: {"error": each.message, "unreachable": each.status != "failed"} for host, each in failures.items()
+        }
+        click.echo(json.dumps({"hosts": results | errors}))
+    else:
+        for line in show(results):
+            click.echo(line)
+        for host, answer in failures.items():
+            click.echo(paint(f"{answer.status}: [{host}] {answer.message}", "red"), err=True)
+    if failures:
+        sys.exit(FAILED if all(answer.status == "failed" for answer in failures.values()) else UNREACHABLE)
+    return results
+
+
+def table(rows: list[list[Any]]) -> list[str]:
+    cells = [["-" if cell is None else str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
+
+
+def labelled(results: Results, lines: Callable[[dict[str, Any]], Iterable[str]]) -> Iterable[str]:
+    return (
+        f"[{host}] {line}" if len(results) > 1 else line for host, result in results.items() for line in lines(result)
+    )
+
+
+def local_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+def resume_lines(result: dict[str, Any]) -> Iterator[str]:
+    yield from (f"warning: {text}" for text in result.get("warnings", ()))
+    yield from (f"{session}: {each['outcome']}: {each['why']}" for session, each in result.get("resumed", {}).items())
