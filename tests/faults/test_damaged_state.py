@@ -1,0 +1,80 @@
+"""Work and changes survive the loss of dshplay's own files."""
+
+import os
+import shutil
+import signal
+
+from support import eventually, kill
+from support.live import Mix
+
+from dshplay.system import disk
+
+
+def truncate(*patterns, under):
+    paths = [path for pattern in patterns for path in under.glob(pattern)]
+    assert len(paths) >= len(patterns)
+    for path in paths:
+        os.truncate(path, path.stat().st_size // 2)
+
+
+def test_work_comes_back_with_every_state_file_cut_short(live):
+    mix, before = Mix(live.start(rules="{retries: 6}")), live.status()
+    os.kill(before["keeper"]["pid"], signal.SIGSTOP)
+    kill(before["pid"])
+    truncate("*.json", "work/live/*.json", under=live.layout.state)
+    os.kill(before["keeper"]["pid"], signal.SIGCONT)
+    live.reborn(before)
+    mix.check(clean=False)
+    assert live.apply(live.tasks(rules="{retries: 6}"))["changed"] == 0
+
+
+def test_the_keeper_is_revived_although_the_service_s_file_is_cut_short(live):
+    before = live.start().status()
+    truncate("service.json", under=live.layout.state)
+    kill(before["keeper"]["pid"])
+    live.until(lambda: (now := live.status())["boot_id"] and now["keeper"]["pid"] != before["keeper"]["pid"], 20)
+
+
+def test_a_state_file_that_is_damaged_in_the_middle_is_read_from_its_spare(tmp_path):
+    path = tmp_path / "service.json"
+    disk.write_state(path, {"port": 3080}, spared=True)
+    path.write_bytes(path.read_bytes().replace(b"3080", bytes(4)))
+    assert disk.read_state(path) == {"port": 3080}
+
+
+def test_a_change_is_undone_with_its_journal_cut_short(site):
+    original = site.with_patch("- id: llm # mine\n  config: {a: 1}\n").read_bytes()
+    run = site.start(
+        "apply", site.playbook("- dsh_row: {id: llm, config: {a: 2}}\n- command: sh -c 'touch began; sleep 60'")
+    )
+    eventually((site.project / "began").exists)
+    run.kill()
+    run.wait()
+    truncate("journal.json", "?" * 64, under=site.home / ".dshplay/pending")
+    site.apply("- debug:")
+    assert site.patch.read_bytes() == original
+
+
+def test_work_survives_the_deletion_of_dshplay_s_state(live):
+    live.start().goal("goal")
+    shutil.rmtree(live.layout.state, ignore_errors=True)
+    live.goes_on("goal")
+    live.site.timeout = 60
+    live.apply(live.tasks())
+    live.run("restart")
+    live.goes_on("goal")
+    assert not live.model.cut
+
+
+def test_the_log_says_why_a_job_has_died(live):
+    live.start()
+    own = live.site.root / "code/own"
+    code = live.status()["keeper"]["code"]
+    shutil.copytree(code.removesuffix("/dshplay/keeper/__main__.py"), own)
+    spec = live.layout.service
+    spec.write_text(spec.read_text().replace(code, f"{own}/dshplay/keeper/__main__.py"))
+    os.kill(live.status()["keeper"]["pid"], signal.SIGKILL)
+    live.until(lambda: str(own) in (live.status()["keeper"] or {}).get("code", ""))
+    shutil.rmtree(own)
+    assert "apply the playbook again" in live.run("restart", rc=1).stderr
+    assert "No such file or directory" in live.run("logs").stdout

@@ -1,0 +1,21 @@
+"""The gate is never left shut."""
+
+import asyncio
+from types import SimpleNamespace
+
+from dshplay.keeper.gate.gatekeeper import Gatekeeper
+from dshplay.protocol.resume_rules import ResumeRules
+
+
+def test_the_gate_opens_when_a_drain_outlives_its_caller():
+    positions = []
+
+    async def ask(_call, patience, position):
+        positions.append(position)
+        if len(positions) == 1:
+            await gate.release("caller")  # it dies while the first answer is on its way
+        return {"sessions": []}
+
+    gate = Gatekeeper(SimpleNamespace(companion=True, rules=ResumeRules(), ask=ask, changed=lambda: None))
+    asyncio.run(gate.drain("caller", "a restart", print))
+    assert "sealed" in positions and positions[-1] == "open"
