@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NewType, TypeVar
 from dshplay.errors import Problem, did_you_mean
 from dshplay.harness.syntax.values import JS_KEY, Js
 from dshplay.language import modes
-from dshplay.language.expressions import Condition, Expression
 from dshplay.language.modes import Mode
+from dshplay.language.values import Condition, Expression
 from dshplay.secrets import Secrets
 
 if TYPE_CHECKING:

@@ -1,68 +1,24 @@
-"""Jinja expressions in a playbook. Only text that the playbook wrote is ever one, so no result is rendered again."""
+"""Rendering a playbook's values with a set of variables."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from dshplay.errors import Position, Problem, located
+from dshplay.errors import Problem, located
+from dshplay.language.values import Condition, Expr, Expression, NotKnown, Omit, Templated, expressions_in
 
 if TYPE_CHECKING:
     from dshplay.language.jinja import Compiled
 
-
-class Omit:
-    """`default(omit)`: leave this key out."""
+__all__ = ["Condition", "Expression", "NotKnown", "Scope", "compiled", "lookup_key"]
 
 
-class Undefined(Problem):
-    """A `default` further out may still make up for it."""
+def compiled(expr: Expr) -> Compiled:
+    # Start-up cost: a playbook without an expression never imports Jinja.
+    from dshplay.language import jinja
 
-
-class NotKnown(Exception):
-    """An expression needs the result of an action that `--check` did not run."""
-
-
-class Expression:
-    """The type of an argument that is written without braces. The module gets its text and its value."""
-
-    def __init__(self, source: str, value: Any) -> None:
-        self.source, self.value = source, value
-
-    def __repr__(self) -> str:
-        return f"{self.source}={self.value!r}"
-
-
-class Condition(Expression):
-    """An expression that must give true or false."""
-
-
-class Expr(NamedTuple):
-    """A `value` that is one `{{ }}` keeps its type, a `file` is always text, and a `condition` has no braces."""
-
-    source: str
-    position: Position
-    kind: Literal["value", "file", "condition"] = "value"
-    wrap: type[Expression] | None = None
-
-    def compiled(self) -> Compiled:
-        from dshplay.language import jinja
-
-        return jinja.compiled(self)
-
-
-class Templated(NamedTuple):
-    """A list or mapping with expressions in it. Any other value is data, and needs no walk."""
-
-    tree: list[Any] | dict[Any, Any]
-
-
-def expressions_in(value: Any) -> Iterator[Expr]:
-    if isinstance(value, Expr):
-        yield value
-    elif isinstance(value, Templated):
-        for item in (*value.tree, *value.tree.values()) if isinstance(value.tree, dict) else value.tree:
-            yield from expressions_in(item)
+    return jinja.compiled(expr)
 
 
 class Scope:
@@ -92,7 +48,7 @@ class Scope:
                 bare = value._replace(wrap=None)
                 return value.wrap(value.source, self.holds(bare) if value.wrap is Condition else self.render(bare))
             with located(value.position):
-                return value.compiled().evaluate(value, self)
+                return compiled(value).evaluate(value, self)
         if not isinstance(value, Templated):
             return value
         if isinstance(value.tree, list):
@@ -118,7 +74,7 @@ class Scope:
         """`expr` and the templates that it includes."""
         seen = set() if seen is None else seen
         yield expr
-        for name in expr.compiled().includes - seen:
+        for name in compiled(expr).includes - seen:
             seen.add(name)
             with located(expr.position):
                 yield from self.reach(self.lookup("include", name), seen)
@@ -129,7 +85,7 @@ class Scope:
         waiting = [value]
         while waiting:
             for expr in expressions_in(waiting.pop()):
-                for name in {name for each in self.reach(expr) for name in each.compiled().names} - found:
+                for name in {name for each in self.reach(expr) for name in compiled(each).names} - found:
                     found.add(name)
                     if name not in opaque:
                         waiting.append(self.variables.get(name))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 import jinja2
 from jinja2 import meta, nodes
@@ -14,10 +14,20 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from dshplay.errors import Position, Problem, did_you_mean
 from dshplay.harness.syntax.values import Js
 from dshplay.language import filters
-from dshplay.language.expressions import Expr, NotKnown, Omit, Scope, Undefined
+from dshplay.language.values import Expr, NotKnown, Omit, Undefined
 
 _GUARDS = {"default", "d", "defined", "undefined"}
 _OWN_NAMES = frozenset({"lookup", "omit"})
+
+
+class Scope(Protocol):
+    """What an expression needs of the variables around it."""
+
+    variables: Mapping[str, Any]
+    lookup: Callable[..., Any]
+
+    def value(self, name: str) -> Any: ...
+    def reach(self, expr: Expr) -> Iterator[Expr]: ...
 
 
 def _printed(value: Any) -> Any:
@@ -135,7 +145,7 @@ def _context(expr: Expr, scope: Scope) -> tuple[dict[str, Any], dict[str, Proble
             hidden[problem.message] = problem
             return jinja2.StrictUndefined(hint=problem.message)
 
-    names = {name for each in scope.reach(expr) for name in each.compiled().names}
+    names = {name for each in scope.reach(expr) for name in compiled(each).names}
     context = {name: attempt(scope.value, name) for name in names if name in scope.variables or name == "omit"}
     context["lookup"] = lambda *args, **options: attempt(scope.lookup, *map(_settled, args), **_settled(options))
     return context, hidden

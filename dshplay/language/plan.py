@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from dshplay.errors import Position
-from dshplay.language.expressions import Expr
+from dshplay.language.values import Expr
 
 Event = dict[str, Any]
 Emit = Callable[[Event], None]

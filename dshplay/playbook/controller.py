@@ -9,8 +9,9 @@ from typing import Any
 
 from dshplay.errors import Position, Problem, did_you_mean
 from dshplay.harness.syntax.source import Source, read_limited
-from dshplay.language.expressions import Expr, Undefined, lookup_key
+from dshplay.language.expressions import lookup_key
 from dshplay.language.plan import Upload
+from dshplay.language.values import Expr, Undefined
 from dshplay.playbook.reading import Reader
 from dshplay.secrets import is_literal_secret, is_secret_name
 from dshplay.system import programs

@@ -10,8 +10,9 @@ from dshplay import resources
 from dshplay.errors import Position, Problem, collected, did_you_mean, located
 from dshplay.harness.syntax.document import Node
 from dshplay.language import arguments
-from dshplay.language.expressions import Expr, Scope, Templated, expressions_in
+from dshplay.language.expressions import Scope, compiled
 from dshplay.language.plan import ModuleRef
+from dshplay.language.values import Expr, Templated, expressions_in
 from dshplay.playbook import keywords
 from dshplay.playbook.controller import LocalController
 from dshplay.playbook.reading import File, Pairs, Reader
@@ -282,7 +283,7 @@ class Loader:
                     with located(positions[name]):
                         arguments.convert_argument(cls, name, args[name])
                 for expr in expressions_in(args[name]):
-                    expr.compiled()
+                    compiled(expr)
         if len(self.problems) > problems:
             raise self.problems.pop()
         arguments.require(cls, args)

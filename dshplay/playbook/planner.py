@@ -12,10 +12,11 @@ from typing import Any, Literal, NamedTuple
 from dshplay.errors import Problem, collected, did_you_mean, located
 from dshplay.harness.layout import check_profile_name
 from dshplay.harness.rulebook import RULES
-from dshplay.language import arguments, facts
+from dshplay.language import arguments, facts, loops
 from dshplay.language.arguments import BadArgument
-from dshplay.language.expressions import Expr, Scope, Templated, Undefined, expressions_in
+from dshplay.language.expressions import Scope, compiled
 from dshplay.language.plan import Call, Claim, Plan, Task
+from dshplay.language.values import Expr, Undefined, expressions_in, is_pending
 from dshplay.playbook.controller import LocalController
 from dshplay.playbook.inventory import Host
 from dshplay.playbook.loader import PlaySource, Setting, TaskSource
@@ -193,7 +194,7 @@ class Planner:
     def _claim(self, source: TaskSource, args: dict[str, Any]) -> None:
         cls = module.load(source.module)
         given = {key: args[key] for key in cls.identity if key in args}
-        if any(map(_is_pending, given.values())):
+        if any(map(is_pending, given.values())):
             self._claim_unknown(source)
         elif cls.identity:
             task = {key: arguments.convert_argument(cls, key, value) for key, value in given.items()}
@@ -215,16 +216,13 @@ class Planner:
             calls = [Call({}, [], {}, skipped=True)]
         elif source.loop is None:
             calls = [self._call(source, {}, late)]
-        elif any(self._is_surely_false(scope, condition, late | {"item"}) for condition in context.when):
+        elif loops.is_ruled_out(scope, context.when, late):
             calls = [Call({}, [], {}, skipped=True)]
         elif scope.names(source.loop.value, late) & late:
             host_loop = source.loop.value
             calls = [self._call(source, {}, late | {"item"}, host_loop)]
         else:
-            items = scope.render(source.loop.value)
-            if not isinstance(items, list):
-                fix = 'write a variable as "{{ name }}"; for a mapping, add `| dict2items`'
-                raise Problem("`loop` needs a list", fix, source.loop.position, "bad-playbook")
+            items = loops.items(scope, source.loop.value, source.loop.position)
             calls = [self._call(source, {"item": item}, late) for item in items]
         user = self._become_user(scope, context.settings)
         if self.user and not user:
@@ -254,14 +252,11 @@ class Planner:
         subjects = (calls[0].args.get(key) for key in ("id", "name", "dest", "path"))
         return f"{source.module.name} {next((each for each in subjects if isinstance(each, str)), '')}".strip()
 
-    def _is_surely_false(self, scope: Scope, condition: Expr | bool, late: frozenset[str]) -> bool:
-        return not scope.names(condition, late) & late and not scope.holds(condition)
-
     def _call(self, source: TaskSource, item: dict[str, Any], late: frozenset[str], host_loop: Any = None) -> Call:
         scope = self._scope(item, source.context.variables)
 
         def is_late(value: Any) -> bool:
-            return _is_pending(value) and bool(scope.names(value, late) & late)
+            return is_pending(value) and bool(scope.names(value, late) & late)
 
         when = []
         for condition in source.context.when:
@@ -279,7 +274,7 @@ class Planner:
                 parameter = arguments.parameter_for(cls, name)
                 with located(source.argument_positions.get(name)):
                     args |= self._argument(scope, parameter, value, is_late)
-            if not any(map(_is_pending, args.values())):
+            if not any(map(is_pending, args.values())):
                 instance = arguments.build(cls, args)
                 if self.is_offline and (changes := instance.without_network(self.controller)):
                     args = {
@@ -298,7 +293,7 @@ class Planner:
         pending += [(each, own) for each in (*source.changed_when, *source.failed_when)]
         variables = dict(item)
         for value, names in pending:
-            if _is_pending(value):
+            if is_pending(value):
                 variables |= self._for_host(scope, value, names)
         self._learn_secrets(scope, [*given.values(), *args.values()], late)
         return Call(args, when, variables)
@@ -319,7 +314,7 @@ class Planner:
         return rendered
 
     def _learn_secrets(self, scope: Scope, values: list[Any], late: frozenset[str]) -> None:
-        for name in {name for value in values if _is_pending(value) for name in scope.names(value, late)} - late:
+        for name in {name for value in values if is_pending(value) for name in scope.names(value, late)} - late:
             if name in scope.variables:
                 with suppress(Problem):
                     self.secrets.add_named(scope.value(name), is_secret_name(name))
@@ -341,10 +336,10 @@ class Planner:
                     variables[name] = scope.value(name)
         scope = Scope(ChainMap(variables, dict(scope.variables)), self.controller.lookup_for_host)
         for top in (expr for each in unfinished for expr in expressions_in(each)):
-            if not top.compiled().includes:
-                top.compiled().check_names(top, scope, late)
+            if not compiled(top).includes:
+                compiled(top).check_names(top, scope, late)
             for expr in scope.reach(top):
-                for call, names in expr.compiled().lookup_calls():
+                for call, names in compiled(expr).lookup_calls():
                     if names & late or any(scope.names(scope.variables.get(name), late) & late for name in names):
                         fix = "lookups run on the controller, before the play starts"
                         raise Problem(
@@ -354,9 +349,5 @@ class Planner:
                             "bad-template",
                         )
                     with located(expr.position):
-                        expr.compiled().evaluate_part(call, expr, scope)
+                        compiled(expr).evaluate_part(call, expr, scope)
         return variables
-
-
-def _is_pending(value: Any) -> bool:
-    return isinstance(value, Expr | Templated)

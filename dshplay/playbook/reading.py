@@ -10,7 +10,7 @@ from dshplay.harness.syntax.document import Document, Node
 from dshplay.harness.syntax.source import Source, read_limited
 from dshplay.harness.syntax.values import JS_KEY, Js
 from dshplay.language.arguments import BOOLEANS, SpelledFloat, SpelledInt
-from dshplay.language.expressions import Expr, Expression, Templated
+from dshplay.language.values import Expr, Expression, Templated
 from dshplay.secrets import Secrets
 
 Pairs = dict[str, tuple[Node, Node]]
