@@ -17,6 +17,8 @@ _LAUNCHER_ONLY = (
     r"|GIT_(?:SSH|SSH_COMMAND|EXTERNAL_DIFF|PAGER|EDITOR|ASKPASS|CONFIG_(?:GLOBAL|SYSTEM|COUNT))|SSH_ASKPASS"
     r"|EDITOR|VISUAL|PAGER|BROWSER|DEEPSEEK_(?:SEARCH_)?BASE_URL|SSL_CERT_(?:FILE|DIR)|(?:REQUESTS|CURL)_CA_BUNDLE"
 )
+# Later releases let the home's file set these. `Release.allowed_in_env` says which.
+ALLOWED_BY_SOME = ("DEEPSEEK_BASE_URL", "DEEPSEEK_SEARCH_BASE_URL")
 _ASSIGNMENT = (
     r"""(?m)^[ \t]*(?:export[ ]+)?(?P<name>[^\s=#][^=\n]*?)[ \t]*=[ \t]*"""
     r"""(?P<value>"[^"]*"|'[^']*'|`[^`]*`|["'`][^\r\n]*|[^#\r\n]*?(?=[ \t]*(?:#|\r?$)))[^\n]*\n?"""
@@ -33,8 +35,8 @@ def is_launcher_setting(name: str) -> bool:
     return name.upper() in _PROXIES or stops_boot(name)
 
 
-def stops_boot(name: str) -> bool:
-    return re.fullmatch(_LAUNCHER_ONLY, name.upper()) is not None
+def stops_boot(name: str, allowed: frozenset[str] = frozenset()) -> bool:
+    return name.upper() not in allowed and re.fullmatch(_LAUNCHER_ONLY, name.upper()) is not None
 
 
 def check_name(name: str) -> None:

@@ -1,4 +1,4 @@
-"""What one installed harness holds. It is asked once, and the answer is kept for as long as its files are the same."""
+"""What an installed harness holds. It is asked once, and the answer is kept until its files change."""
 
 from __future__ import annotations
 
@@ -7,17 +7,21 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from dshplay import resources, store
 from dshplay.errors import Problem
 from dshplay.harness.composition import Layer, Patch
+from dshplay.harness.config_keys import PluginKeys
 from dshplay.harness.defects import DEFECTS
+from dshplay.harness.dotenv import ALLOWED_BY_SOME
 from dshplay.harness.layout import MANIFEST, PATCH
 from dshplay.harness.patchfile import patches_of
 from dshplay.harness.syntax.document import parse
 from dshplay.system import disk, programs
 
 NO_TELEMETRY = {"DSH_TELEMETRY_DISABLED": "1", "DSH_TELEMETRY_MODE": "DISABLED"}
+KEY_READER = resources.COMPANION / "config-keys.mjs"
 _INSPECTOR = resources.COMPANION / "inspect.mjs"
 
 
@@ -39,6 +43,11 @@ class Release:
         self.packaged: bool = report["packaged"]
         self.packages = frozenset(report["packages"])
         self.bundles: dict[str, list[Patch]] = report["bundles"]
+        # Where releases differ. Each was found by trying, since a version number says nothing of one not yet seen.
+        self.patches_replaced_groups: bool = report["patches_replaced_groups"]
+        self.allowed_in_env = frozenset(report["allowed_in_env"])
+        self.imports_settings: bool = report["imports_settings"]
+        self._plugins: dict[str, PluginKeys | None] = {}
         # A launcher script can stay the same while what it starts is replaced.
         self.current: bool = _stamp(report["origin"]) == report["origin_stamp"]
 
@@ -55,7 +64,7 @@ class Release:
             progress(f"reading the built-in bundles of {executable.name}")
             _inspect(executable, directory)
 
-        inputs = f"{_stamp(executable)}{DEFECTS}".encode() + _INSPECTOR.read_bytes()
+        inputs = f"{_stamp(executable)}{DEFECTS}".encode() + _INSPECTOR.read_bytes() + KEY_READER.read_bytes()
         name = f"releases/{hashlib.sha256(inputs).hexdigest()[:20]}"
         release = cls(executable, store.provide(name, build))
         if not release.current:
@@ -65,6 +74,12 @@ class Release:
 
     def layer(self, bundle: str) -> Layer:
         return Layer("bundle", bundle, None, self.bundles[bundle])
+
+    def plugin_keys(self, plugin: str) -> PluginKeys | None:
+        """The config keys of a built-in plugin, if they are known."""
+        if plugin not in self._plugins:
+            self._plugins[plugin] = read_plugin_keys(_keys_file(self.directory, plugin))
+        return self._plugins[plugin]
 
     def templates(self) -> list[str]:
         return sorted(os.listdir(self.directory / "templates"))
@@ -81,24 +96,53 @@ class Release:
         return {path.name: path.read_bytes() for path in (self.directory / "templates" / name).iterdir()}
 
 
+def _keys_file(directory: Path, plugin: str) -> Path:
+    """One file for each plugin, so that a run reads only those that it configures."""
+    return directory / "plugins" / f"{hashlib.sha256(ascii(plugin).encode()).hexdigest()[:20]}.json"
+
+
+def read_plugin_keys(path: Path) -> PluginKeys | None:
+    content = disk.read_optional(path)
+    try:
+        return PluginKeys(**json.loads(content)) if content else None
+    except (ValueError, TypeError):  # nothing is known of the plugin, or the file is damaged
+        return None
+
+
+def write_lone_row(profile: Path, script: Path, config: dict[str, Any]) -> None:
+    """Make `profile` boot nothing but one of our scripts. The harness's packages can be imported from there."""
+    row = {"id": "dshplay-inspect", "name": f"./dshplay-inspect/{script.name}", "config": config}
+    manifest = json.loads(disk.read_optional(profile / MANIFEST) or "{}")
+    manifest["dsh"] = {"profile": {"bundles": [], "patchReload": "startup"}}
+    disk.make_private_directory(profile / "dshplay-inspect")
+    for each in (script, KEY_READER):
+        (profile / "dshplay-inspect" / each.name).write_bytes(each.read_bytes())
+    disk.write_atomic(profile / MANIFEST, json.dumps(manifest).encode())
+    disk.write_atomic(profile / PATCH, json.dumps([{"insert": [row]}]).encode())
+
+
 def _inspect(executable: Path, out: Path) -> None:
-    config = {"out": str(out), "extract": {version: defects.extract for version, defects in DEFECTS.items()}}
+    extract = {version: defects.extract for version, defects in DEFECTS.items()}
+    config = {"out": str(out), "extract": extract, "envNames": ALLOWED_BY_SOME}
     with store.scratch() as home:
-        profile = home / "profiles" / "inspect"
-        profile.mkdir(parents=True)
-        (profile / _INSPECTOR.name).write_bytes(_INSPECTOR.read_bytes())
-        (profile / MANIFEST).write_text(json.dumps({"dsh": {"profile": {"bundles": [], "patchReload": "startup"}}}))
-        row = {"id": "inspect", "name": f"./{_INSPECTOR.name}", "config": config}
-        (profile / PATCH).write_text(json.dumps([{"insert": [row]}]))
+        write_lone_row(home / "profiles" / "inspect", _INSPECTOR, config)
         env = {"DSH_HOME": str(home), **NO_TELEMETRY}
         finished = programs.run([executable, "--profile", "inspect"], env=env, cwd=home, timeout=120)
-    written = out / "report.json"
-    if not written.exists():
+    report = _take(out / "report.json")
+    if not report:
         raise Problem(f"{executable} did not answer as a harness does:\n{finished.tail()}", "check `dsh_bin`")
-    report = json.loads(written.read_bytes())
-    written.unlink()
     report["bundles"] = {
         name: [patch for text in texts for patch in patches_of(parse(name, text.encode()))]
         for name, texts in report["bundles"].items()
     }
+    (out / "plugins").mkdir()
+    for plugin, keys in _take(out / "plugins.json").items():
+        _keys_file(out, plugin).write_bytes(json.dumps(keys).encode())
     disk.write_state(out / "release.json", report | {"origin_stamp": _stamp(report["origin"])})
+
+
+def _take(path: Path) -> dict[str, Any]:
+    """Read and remove a file that the inspector may have written."""
+    written: dict[str, Any] = json.loads(disk.read_optional(path) or "{}")
+    path.unlink(missing_ok=True)
+    return written
