@@ -59,11 +59,11 @@ def test_the_harness_and_the_copies_in_the_store(site):
     assert version() == "0.2.1-rc.2"
     copies = {
         path: path.read_bytes()
-        for pattern in ("companion/*/gate.mjs", "code/*/dshplay/keeper/drain.py")
+        for pattern in ("companion/*/index.mjs", "code/*/dshplay/errors.py")
         for path in (site.root / "store").glob(pattern)
     }
     assert len(copies) == 2
     for path in copies:
-        edit(path, b"parked", b"barked")
+        edit(path, b"import", b"impart")
     edit(launcher, CURRENT.encode(), OLDER.encode())
     assert version() == "0.1.5-rc.1" and all(path.read_bytes() == content for path, content in copies.items())
