@@ -81,6 +81,16 @@ def load(ref: ModuleRef) -> type[Module]:
     return found[0]
 
 
+def claims_of(ref: ModuleRef, task: dict[str, Any]) -> list[Claim]:
+    """Ask a module what a task manages, given the arguments of its `identity`."""
+    try:
+        return list(load(ref).claims(task))
+    except Problem:
+        raise
+    except Exception as error:
+        raise crash(error, ref.path, f"the module {ref.name} cannot say what it claims") from None
+
+
 def crash(error: Exception, path: str, what: str) -> Problem:
     """An exception from a module's code, at the last line of its own file that ran."""
     import traceback
