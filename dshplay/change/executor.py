@@ -84,7 +84,7 @@ class Executor:
         if self._views.staged.harness.find():
             self._refuse_from_inside()
             releases = self.situation.releases
-            session = upgrade.newest_session(self._layout) if releases and releases.is_upgrade else None
+            session = upgrade.session_to_try(self._layout, releases.new) if releases else None
             health.pass_trial(self._views.staged, self._views.untouched, session)
 
     # The way forward

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from dshplay.change.impact import Impact
 from dshplay.change.reasons import Cause, Reason
 from dshplay.change.steps import ChangePlan, Step, only
-from dshplay.harness.versions import order
 from dshplay.protocol.service_spec import ServiceSpec
 from dshplay.stage.service_request import NO_REQUEST, ServiceRequest
 
@@ -36,10 +35,6 @@ class Harness(Enum):
 class Releases(NamedTuple):
     old: str
     new: str
-
-    @property
-    def is_upgrade(self) -> bool:
-        return order(self.new) > order(self.old)
 
 
 class Situation(NamedTuple):
@@ -95,7 +90,6 @@ def _for_process(situation: Situation) -> ChangePlan:
     stops = bool(runs and should_run is not None and reason)
     starts = bool(should_run and (stops or not runs))
     reloads = bool(runs and not stops and impact)
-    upgrades = bool(should_run and releases and releases.is_upgrade)
     # New rows, and the few that are known to be safe, need no keeper in a harness that has none.
     drains = stops or (reloads and bool(before or after or impact.restart))
     watches_reload = reloads and drains
@@ -106,7 +100,7 @@ def _for_process(situation: Situation) -> ChangePlan:
     return ChangePlan(
         checks=only(
             (Step.CHECK_START, starts),
-            (Step.TRIAL, should_run is not False and (stops or reloads or upgrades)),
+            (Step.TRIAL, should_run is not False and (stops or reloads or (should_run and releases))),
         ),
         cutover=only(
             (Step.DRAIN, drains),

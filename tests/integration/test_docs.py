@@ -34,8 +34,8 @@ def test_links_lead_somewhere():
 
 @pytest.mark.parametrize("page", PLAYBOOKS)
 def test_a_playbook_converges(site, page):
-    ((_, module),) = blocks("python")
-    site.write("modules/motd.py", module)
+    for _, module in blocks("python"):
+        site.write(module.splitlines()[0].removeprefix("# "), module)
     site.write("site.yml", PLAYBOOKS[page].replace("3080", str(free_port())))
     site.env["DEEPSEEK_API_KEY"] = "any-key"
     site.home.mkdir()
