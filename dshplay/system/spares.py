@@ -14,14 +14,15 @@ _ENDING = re.compile(rb'"checksum": ?"([0-9a-f]{8})"\s*}\s*')
 
 # The top-level keys of the files that dshplay 0.2.1 wrote, which have no checksum.
 _UNCHECKED_KEYS: dict[tuple[type, ...], str] = {
-    (bool,): "adopted enabled running contacted switched stopped restarted final desktop drained",
+    (bool,): "adopted enabled running contacted switched stopped restarted final desktop drained active awaited",
     (int, float): "format pid time last_scheduled strikes down",
     (str,): "profile manager workdir default_workdir version session play playbook backup why",
-    (str, NoneType): "executable unit identity parent mission not_on",
-    (list,): "argv keeper changes rows self_restarts queue jobs",
+    (str, NoneType): "executable unit identity parent cwd goal mission not_on",
+    (list,): "argv keeper changes rows self_restarts queue jobs approvals",
     (list, NoneType): "revive",
     (dict,): "declared env inherited keeper_env resume power last_restart restart_needed resumed",
-    (dict, NoneType): "previous goal turn",
+    (dict, NoneType): "previous",
+    (int, NoneType): "turn",
 }
 
 
