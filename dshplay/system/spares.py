@@ -60,6 +60,7 @@ def _known_keys(state: dict[str, object]) -> int:
 
 def whole_copy(first: bytes, spare: bytes | None) -> bytes | None:
     """The copy to believe. None if neither can be."""
+    # Two that agree need no checksum: 0.2.1 keeps the old one when it rewrites a file.
     if spare is None or first == spare or is_verified(first):
         return first
     if is_verified(spare):
@@ -73,6 +74,8 @@ def _likelier_copy(first: bytes, spare: bytes) -> bytes | None:
     if first_state is None or spare_state is None:
         readable, state = (first, first_state) if first_state else (spare, spare_state)
         return readable if state and CHECKSUM not in state else None
+    if CHECKSUM in first_state and CHECKSUM in spare_state:
+        return None
     if lead := _known_keys(first_state) - _known_keys(spare_state):
         return first if lead > 0 else spare
     # A crash between the two writes leaves two versions, and either will do. One changed letter could be in either.
