@@ -1,3 +1,5 @@
+"""The `power` commands."""
+
 from __future__ import annotations
 
 import sys
@@ -8,7 +10,7 @@ from typing import Any
 import click
 
 from dshplay.cli import options
-from dshplay.cli.hosts import Results, ask, labelled, on_hosts
+from dshplay.cli.asking import Results, ask, labelled, on_hosts
 
 
 def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:

@@ -1,235 +1,187 @@
-"""The keeper's state, and the loop that tends it."""
+"""The keeper: its parts put together, and the loop that tends them."""
 
 from __future__ import annotations
 
 import asyncio
+import inspect
 import logging
-import logging.handlers
 import os
-import signal
-import sys
 import time
-from collections.abc import Coroutine
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dshplay.errors import Problem
-from dshplay.harness.layout import Layout
-from dshplay.keeper.gate.drain import Report
+from dshplay.keeper.changes import Changes
+from dshplay.keeper.events import Events
 from dshplay.keeper.gate.gatekeeper import Gatekeeper
-from dshplay.keeper.jobs import restarts
-from dshplay.keeper.jobs.recovery import Recovery
-from dshplay.keeper.power import neighbours, tool
+from dshplay.keeper.link import CompanionLink
+from dshplay.keeper.masking import HomeSecrets
+from dshplay.keeper.memory import Memory
 from dshplay.keeper.power.controller import PowerController
+from dshplay.keeper.power.lookout import Lookout
 from dshplay.keeper.resume.resumer import Resumer
-from dshplay.keeper.rpc.calls import Calls
-from dshplay.keeper.rpc.listener import listen
-from dshplay.keeper.rpc.peer import SILENCE, NoAnswer, Peer
-from dshplay.keeper.rpc.routes import ROUTES
+from dshplay.keeper.rpc import listener
+from dshplay.keeper.rpc.from_clients import FromClients
+from dshplay.keeper.rpc.from_companion import FromCompanion
+from dshplay.keeper.rpc.peer import Handler, Peer
+from dshplay.keeper.rpc.routes import Routes
+from dshplay.keeper.settings import Settings
+from dshplay.keeper.status import StatusReader
 from dshplay.keeper.supervisor import Supervisor
-from dshplay.language import arguments
-from dshplay.protocol.resume_rules import ResumeRules
-from dshplay.protocol.service_spec import ServiceSpec, read_service
-from dshplay.system import disk, locks
-from dshplay.system.native import WINDOWS, filesystem
+from dshplay.keeper.workers import launcher
+from dshplay.keeper.workers.plugin_watch import PluginWatch
+from dshplay.keeper.workers.recovery import Recovery
+from dshplay.keeper.workers.restarts import Restarts
+from dshplay.protocol.status import KeeperProcess
+from dshplay.system import locks
 
 log = logging.getLogger("keeper")
+_CODE = str(Path(__file__).with_name("__main__.py"))
 _TICK = 1
-_LOG_BYTES = 2 << 20
 # A keeper without a service is only there for one play.
 _IDLE_EXIT = 10
 
 
 class Keeper:
-    def __init__(self, home: Path) -> None:
-        self.layout = Layout(home)
-        self.code = str(Path(__file__).with_name("__main__.py"))
-        self.spec: ServiceSpec | None = None
-        self.policy: dict[str, Any] = {}
-        self.rules = ResumeRules()
-        self.memory = self._read(self.layout.state / "keeper.json")
-        self.companion: Peer | None = None
-        self.clients: set[Peer] = set()
-        self.boot_id: str | None = None
-        self.ready = False
-        self.sessions: list[Report] = []
-        self.jobs: set[asyncio.Task[Any]] = set()
-        self.stopping = False
-        self.resumer = Resumer(self)
-        self.gate = Gatekeeper(self)
-        self.supervisor = Supervisor(self)
-        self.restarts = restarts.Restarts(self)
-        self.power = PowerController(self)
-        self.recovery = Recovery(self)
-        self._tasks: set[asyncio.Task[Any]] = set()
-        self._resuming: asyncio.Task[Any] | None = None
-        self._change = asyncio.Event()
+    """Building one only reads the home. `start_process` and `serve`'s `listen` are its ways to the outside."""
+
+    def __init__(self, home: Path, start_process: launcher.StartProcess = launcher.start_process) -> None:
+        self._settings = settings = Settings(home)
+        settings.reload()
+        self._events = events = Events()
+        memory = Memory(settings.layout.state / "keeper.json")
+        workers = launcher.Workers(events, _CODE, home, start_process)
+        self._changes = changes = Changes(settings.layout.state)
+        self._link = link = CompanionLink(events, HomeSecrets(settings.layout).mask)
+        self._gate = gate = Gatekeeper(settings, link, events)
+        self._resumer = resumer = self._make_resumer()
+        self._supervisor = Supervisor(settings, link)
+        self._recovery = Recovery(settings, workers)
+        restarts = Restarts(settings, link, events, memory, gate, workers, resumer)
+        self._plugin_watch = PluginWatch(settings, link, restarts)
+        lookout = Lookout(settings, link, changes, workers, resumer.pending)
+        self._power = power = PowerController(settings, link, events, memory, gate, lookout)
+
+        manager = settings.spec.manager if settings.spec else "process"
+        status = StatusReader(
+            process=KeeperProcess(pid=os.getpid(), code=_CODE, manager=manager),
+            link=link,
+            changes=changes,
+            gate=gate,
+            resumer=resumer,
+            restarts=restarts,
+            supervisor=self._supervisor,
+            power=power,
+        )
+        self._from_companion = FromCompanion(
+            settings=settings,
+            link=link,
+            events=events,
+            resumer=resumer,
+            restarts=restarts,
+            lookout=lookout,
+            power=power,
+            plugin_watch=self._plugin_watch,
+            routes=Routes(settings, link, status, restarts, lookout, power),
+        )
+        self._from_clients = FromClients(
+            settings=settings,
+            link=link,
+            events=events,
+            status=status,
+            gate=gate,
+            workers=workers,
+            resumer=resumer,
+            restarts=restarts,
+            lookout=lookout,
+            power=power,
+            may_resume=self._may_resume,
+            reload=self._reload,
+            stop=self.stop,
+        )
+
+        self._peers: set[Peer] = set()
+        self._resuming: asyncio.Task[None] | None = None
         self._needed_at = time.monotonic()
-        self.reload()
-        self.started_under = self.spec.manager if self.spec else "process"
+        self._is_stopping = False
+        self._follow_settings()
 
-    def _read(self, path: Path) -> dict[str, Any]:
-        try:
-            return disk.read_state(path)
-        except Problem as problem:
-            log.error("%s", problem.message)
-            return {}
+    def _make_resumer(self) -> Resumer:
+        make: Any = Resumer
+        self.layout, self.may_resume, self.ask = self._settings.layout, self._may_resume, self._link.ask
+        self.wake_in, self.changed = self._events.wake_in, self._events.changed
+        takes_parts = len(inspect.signature(make).parameters) > 1
+        made: Resumer = make(self._settings, self._link, self._events, self._may_resume) if takes_parts else make(self)
+        return made
 
-    def reload(self) -> None:
-        self.spec, self.policy = read_service(self.layout, self._read), self._read(self.layout.policy)
-        if self.spec:
-            os.environ.update(self.spec.keeper_env)  # a login job, or the companion, gives it none
-        self.layout = Layout(self.layout.home, self.spec.profile if self.spec else "web")
-        self.rules = arguments.build(ResumeRules, self.policy.get("resume", {}))
-        self.supervisor.reset()
-        self.restarts.forget_plugins()
-        self.power.reload()
+    rules = property(lambda self: self._settings.rules)
+    boot_id = property(lambda self: self._link.boot_id)
+    is_online = property(lambda self: self._link.is_online)
 
-    def remember(self, **facts: Any) -> None:
-        self.memory |= facts
-        try:
-            disk.write_state(self.layout.state / "keeper.json", self.memory, spared=True)
-        except OSError as error:
-            log.error("cannot store the keeper's state: %s", error)
-        self.changed()
+    def _follow_settings(self) -> None:
+        if self._settings.spec:
+            os.environ.update(self._settings.spec.keeper_env)  # a login job, or the companion, gives it none
+        self._supervisor.reset()
+        self._plugin_watch.reset()
+        self._power.follow_policy()
 
-    # The companion
+    async def _reload(self) -> None:
+        self._settings.reload()
+        self._follow_settings()
+        await self._from_companion.configure()
+        self._events.changed()
 
-    @property
-    def is_online(self) -> bool:
-        return self.companion is not None and self.ready
-
-    @property
-    def state(self) -> str:
-        if self.restarts.under_way or self.is_switching() or (self.companion and not self.ready):
-            return "restarting"
-        return "online" if self.is_online else "offline"
-
-    @property
-    def restart_needed(self) -> str | None:
-        """Why a person has to restart the application."""
-        needed = self.memory.get("restart_needed", {})
-        return needed["why"] if self.boot_id and needed.get("boot") == self.boot_id else None
-
-    async def ask(self, call: str, **args: Any) -> Any:
-        if self.companion is None:
-            raise Problem("the harness is not online", "see `dshplay status`")
-        return await self.companion.ask(call, **args)
-
-    async def configure(self) -> None:
-        tools = [restarts.TOOL] * self.rules.self_restart + tool.describe(self.power)
-        if self.companion:
-            with suppress(NoAnswer):
-                await self.ask("configure", patience=SILENCE, tools=tools, routes=ROUTES)
-
-    # Waiting
-
-    def changed(self) -> None:
-        self._change.set()
-        self._change = asyncio.Event()
-
-    async def next_change(self, timeout: float) -> None:
-        with suppress(asyncio.TimeoutError):
-            await asyncio.wait_for(self._change.wait(), max(0, timeout))
-
-    def wake_in(self, seconds: float) -> None:
-        asyncio.get_running_loop().call_later(seconds + 0.01, self.changed)
-
-    def hurry(self) -> None:
-        self.gate.hurried = True
-        self.changed()
-
-    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        def done(task: asyncio.Task[Any]) -> None:
-            self._tasks.discard(task)
-            if not task.cancelled() and (error := task.exception()):
-                log.error("%s", error, exc_info=None if isinstance(error, Problem) else error)
-
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(done)
-        return task
-
-    # Tending
-
-    def is_switching(self) -> bool:
-        """A run is between stopping the harness and having checked the new one, or has died on the way."""
-        return locks.is_held(self.layout.state / "switching") or self.recovery.is_needed
-
-    def is_changing(self) -> bool:
-        state = self.layout.state
-        return bool(self.jobs) or (state / "pending").exists() or locks.is_held(state / "lock")
-
-    def may_resume(self) -> bool:
-        return self.is_online and not (self.gate.holders or self.is_switching())
+    def _may_resume(self) -> bool:
+        is_able = self._link.is_online and self._link.is_understood
+        return is_able and not (self._gate.is_held or self._changes.is_switching)
 
     async def _tend(self) -> None:
-        for guarded in (self.layout.manifest, self.layout.credentials):
+        layout = self._settings.layout
+        for guarded in (layout.manifest, layout.credentials):
             locks.clear_if_nameless(guarded)
-        if self.recovery.is_needed:
-            self.recovery.attempt()
-        elif not self.is_switching() and not self.recovery.under_way:
-            self.supervisor.tend()
-            if not (self.layout.state / "pending").exists():
-                await self.restarts.watch_plugins()
-            if self.is_online and (self._resuming is None or self._resuming.done()) and self.resumer.due():
-                self._resuming = self.spawn(self.resumer.run())
-        if self.spec or self.clients or self._tasks:
+        if self._changes.is_abandoned:
+            self._recovery.attempt()
+        elif not self._changes.is_switching and not self._recovery.under_way:
+            self._supervisor.tend()
+            if not self._changes.is_pending:
+                await self._plugin_watch.tend()
+            is_resuming = self._resuming and not self._resuming.done()
+            if self._may_resume() and not is_resuming and self._resumer.due():
+                self._resuming = self._events.spawn(self._resumer.run())
+
+    def _is_needed(self) -> bool:
+        if self._settings.spec or self._peers - {self._link.peer} or self._events.has_tasks:
             self._needed_at = time.monotonic()
-        self.stopping |= time.monotonic() - self._needed_at > _IDLE_EXIT or not self.layout.state.exists()
+        return time.monotonic() - self._needed_at <= _IDLE_EXIT and self._settings.layout.state.exists()
+
+    def _handler_for(self, call: str) -> Handler:
+        return self._from_clients.handler_for(call) or self._from_companion.handler_for(call)
 
     async def _accept(self, peer: Peer) -> None:
-        self.clients.add(peer)
-        await peer.listen(Calls(self).handler_for)
-        self.clients.discard(peer)
-        if peer is self.companion:
-            log.info("the harness %s has gone", self.boot_id)
-            self.companion, self.boot_id, self.ready, self.sessions = None, None, False, []
-            self.wake_in(0.2)  # its process is about to end
-        await self.gate.release(peer)
-        self.changed()
+        self._peers.add(peer)
+        await peer.listen(self._handler_for)
+        self._peers.discard(peer)
+        if peer is self._link.peer:
+            self._link.detach()
+        await self._gate.release(peer)
+        self._events.changed()
 
-    async def serve(self) -> None:
-        server = await listen(self.layout, self._accept)
-        if not WINDOWS:
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.stop)
+    async def serve(self, listen: listener.Listen = listener.listen) -> None:
+        """Take calls and tend the harness, until `stop` or until nothing needs a keeper."""
+        server = await listen(self._settings.layout, self._accept)
         log.info("the keeper has started, as process %d", os.getpid())
         # A harness that is already running needs a moment to find us.
         await asyncio.sleep(0.3)
-        with suppress(OSError):
-            neighbours.register(self.layout)
-        watching = asyncio.create_task(self.power.watch())
-        while not self.stopping:
+        watching = asyncio.create_task(self._power.watch())
+        while not self._is_stopping and self._is_needed():
             try:
                 await self._tend()
             except Exception:
                 log.exception("the keeper could not tend the harness")
-            await self.next_change(_TICK)
+            await self._events.next_change(_TICK)
         server.close()
         watching.cancel()
         log.info("the keeper has stopped")
 
     def stop(self) -> None:
-        self.stopping = True
-        self.changed()
-
-
-def run_keeper(home: Path) -> None:
-    state = Layout(home).state
-    only_one = locks.Lock(state / "keeper.lock")
-    if not state.is_dir() or not only_one.try_acquire():
-        sys.exit(0)
-    filesystem.set_mode(state, 0o700)
-    (state / "keeper.log").touch(disk.PRIVATE)
-    handler = logging.handlers.RotatingFileHandler(
-        state / "keeper.log", maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8"
-    )
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", handlers=[handler])
-
-    async def main() -> None:
-        await Keeper(home).serve()
-        # At once: jobs go on by themselves, and nothing may wait for them.
-        os._exit(0)
-
-    asyncio.run(main())
+        self._is_stopping = True
+        self._events.changed()

@@ -1,10 +1,61 @@
-"""The answers that the keeper gives to a run."""
+"""The calls that the keeper takes, and its answers. On the wire, each is one JSON object on a line."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from enum import Enum
+from typing import Any, NamedTuple
 
-SILENT = "the harness, which does not answer"
+from dshplay.errors import Problem
+from dshplay.protocol.waits import Awaited, Wait
+
+# The versions of the companion's protocol that the keeper understands. Adding a key or a call needs no new one.
+COMPANION_PROTOCOLS = (1,)
+
+# For each session that was dealt with, its `outcome` and `why`.
+Resumed = dict[str, dict[str, str]]
+
+
+class Call(str, Enum):
+    """What a command, a play or another home's keeper can ask. The arguments are in keeper/rpc/from_clients.py."""
+
+    STATUS = "status"
+    SIGHTING = "sighting"
+    URL = "url"
+    ROWS = "rows"
+    HEALTH = "health"
+    CAN_RESTART = "can_restart"
+    AWAIT_READY = "await_ready"
+    RELOAD = "reload"
+    QUIT = "quit"
+    DRAIN = "drain"
+    RELEASE = "release"
+    EXPECT_MANUAL_RESTART = "expect_manual_restart"
+    LAUNCH = "launch"
+    TERMINATE = "terminate"
+    RESTART = "restart"
+    RESTART_APPLICATION = "restart_application"
+    RESUME = "resume"
+    POWER = "power"
+    CHECK_ARM = "check_arm"
+    TAKE_PLAYS = "take_plays"
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+def unknown_call(call: str) -> Problem:
+    """The answer of a keeper that is older than the call."""
+    return Problem(f"the keeper does not know '{call}'", "apply the playbook again, to update it")
+
+
+class Ability(str, Enum):
+    """What the companion may find that it cannot do in a harness."""
+
+    DRAIN = "drain"
+    RESUME = "resume"
+    SUBAGENTS = "subagents"
+    ROUTES = "routes"
+    TOOLS = "tools"
 
 
 class Drained(NamedTuple):
@@ -12,3 +63,33 @@ class Drained(NamedTuple):
 
     cut: list[str]  # the work that it did not wait for
     harness_answers: bool
+
+    @classmethod
+    def from_wire(cls, cut: list[str]) -> Drained:
+        mute = {str(Wait(Awaited.SILENT)), str(Wait(Awaited.UNKNOWN_PROTOCOL))}
+        return cls(cut, harness_answers=mute.isdisjoint(cut))
+
+
+class ArmRequest(NamedTuple):
+    """What someone asks of `power arm`. None stands for the policy's default."""
+
+    action: str | None = None
+    grace: float | None = None
+    session: str | None = None
+    even_if_idle: bool = False
+    deadline: float | None = None
+
+
+class Sighting(NamedTuple):
+    """The work in one home, as far as a power action cares."""
+
+    unfinished: list[Wait]
+    working: bool = False  # the watched work itself is going on
+    activity: int | None = None  # counts the reports of work, so that no short burst of it is missed
+
+    def to_wire(self) -> dict[str, Any]:
+        return self._asdict() | {"unfinished": [str(each) for each in self.unfinished]}
+
+    @classmethod
+    def from_wire(cls, sent: dict[str, Any]) -> Sighting:
+        return cls([Wait(Awaited.OTHER_HOME, text) for text in sent["unfinished"]], sent["working"], sent["activity"])

@@ -27,9 +27,22 @@ class Schedule(Arguments):
     )
 
     def check(self) -> None:
-        from dshplay.protocol.schedule import check_schedule
+        from dshplay.protocol.cron import check_cron  # start-up cost: few plays have a schedule
 
-        check_schedule(self)
+        check_cron(self.cron, self.timezone)
+
+    def delay(self, host: str) -> float:
+        """This host's fixed part of the jitter."""
+        import hashlib  # start-up cost
+
+        share = int.from_bytes(hashlib.sha256(f"{host} {self.cron}".encode()).digest()[:4], "big") / 2**32
+        return round(share * self.jitter)
+
+    def next_due(self, host: str, after: float) -> float:
+        from dshplay.protocol.cron import next_time  # start-up cost
+
+        late = self.delay(host)
+        return next_time(self.cron, self.timezone, after - late) + late
 
 
 class PowerPolicy(Arguments):

@@ -1,4 +1,4 @@
-"""Talking to the keeper from a command, a play or a job."""
+"""Talking to the keeper from a command, a play or a worker."""
 
 from __future__ import annotations
 

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from dshplay.harness.layout import Layout
-from dshplay.protocol.messages import SILENT, Drained
+from dshplay.protocol.messages import Drained
+from dshplay.protocol.messages import Resumed as Resumed
 from dshplay.protocol.service_spec import ServiceSpec, read_service
 from dshplay.service import code
 from dshplay.service.companion_row import write_companion_row
@@ -16,8 +17,6 @@ from dshplay.service.managers import systemd
 from dshplay.service.managers.choice import manager_for
 
 RELOAD_WAIT = 20
-# For each session that was dealt with, its `outcome` and `why`.
-Resumed = dict[str, dict[str, str]]
 
 
 class KeeperSession:
@@ -41,7 +40,7 @@ class KeeperSession:
                 self.close()
                 if last:
                     raise
-                if call in ("drain", "rows", "release"):
+                if call in ("drain", "rows", "health", "release"):
                     self.await_ready(3)
         raise AssertionError
 
@@ -66,7 +65,7 @@ class KeeperSession:
     def drain(self, why: str, *, force: bool, timeout: float | None = None) -> Drained:
         """Hold the agents until `release`, or until this session ends. With `force`, a timeout is no failure."""
         cut = self.ask("drain", why=why, timeout=timeout, force=force)
-        return Drained(cut, harness_answers=SILENT not in cut)
+        return Drained.from_wire(cut)
 
     def release(self, restarted_for: str | None, missions: dict[str, str]) -> Resumed:
         """Let the agents go on, and wait until all that was interrupted has been dealt with."""

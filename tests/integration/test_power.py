@@ -12,7 +12,6 @@ from support.site import DSHPLAY
 
 from dshplay.language.arguments import build
 from dshplay.protocol.power_policy import Schedule
-from dshplay.protocol.schedule import delay
 
 
 def state(live):
@@ -186,7 +185,7 @@ def test_schedules_skip_or_drain_when_busy(live):
 
     def due_soon(when_busy):
         """A jitter that makes this host's next time a few seconds from now."""
-        share = delay(build(Schedule, schedules[0] | {"jitter": 10**6}), os.uname().nodename) / 10**6
+        share = build(Schedule, schedules[0] | {"jitter": 10**6}).delay(os.uname().nodename) / 10**6
         return policy(
             live,
             schedules=[schedules[0] | {"when_busy": when_busy, "jitter": round(((time.time() + 5) % 60) / share, 3)}],

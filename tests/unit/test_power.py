@@ -7,12 +7,12 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from dshplay.errors import Problem
+from dshplay.keeper.memory import Memory
 from dshplay.keeper.power import scheduler
 from dshplay.keeper.power.backends import linux
 from dshplay.keeper.power.countdown import Arm, Sight, step
 from dshplay.language.arguments import build
 from dshplay.protocol.power_policy import Schedule
-from dshplay.protocol.schedule import delay, next_due
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there is no logind")
@@ -59,7 +59,7 @@ def schedule(cron, **more):
 def occurrences(made, start, count):
     moment, found = datetime.fromisoformat(start).timestamp(), []
     for _ in range(count):
-        moment = next_due(made, "host", moment)
+        moment = made.next_due("host", moment)
         found.append(datetime.fromtimestamp(moment, ZoneInfo("Europe/Berlin")).strftime("%d %H:%M%z"))
     return found
 
@@ -81,17 +81,16 @@ def test_daylight_saving():
 
 def test_jitter_is_fixed_for_a_host_and_spreads_a_fleet():
     made = schedule("0 4 * * *", jitter="30m")
-    delays = [delay(made, f"host{number}") for number in range(100)]
+    delays = [made.delay(f"host{number}") for number in range(100)]
     assert 0 <= min(delays) < 200 and 1600 < max(delays) <= 1800
     start = datetime.fromisoformat("2027-01-05T04:00+01:00").timestamp()
-    assert next_due(made, "host7", start) == start + delays[7]
+    assert made.next_due("host7", start) == start + delays[7]
 
 
-def test_a_missed_time_never_fires_late_and_a_clock_set_back_repeats_nothing(monkeypatch):
+def test_a_missed_time_never_fires_late_and_a_clock_set_back_repeats_nothing(monkeypatch, tmp_path):
     clock = [datetime.fromisoformat("2027-01-05T03:00+01:00").timestamp()]
     monkeypatch.setattr(scheduler, "time", SimpleNamespace(time=lambda: clock[0]))
-    memory = {}
-    table = scheduler.Scheduler(SimpleNamespace(memory=memory, remember=memory.update))
+    table = scheduler.Scheduler(Memory(tmp_path / "keeper.json"))
     table.load([schedule("0 4 * * *")])
 
     def after(seconds):

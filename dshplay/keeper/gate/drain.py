@@ -4,45 +4,41 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
-from typing import Any
 
-Report = dict[str, Any]
-
-
-def _jobs(report: Report, ignored: list[str]) -> Iterator[str]:
-    for job in report["jobs"]:
-        if not any(fnmatchcase(str(job["label"]), pattern) for pattern in ignored):
-            yield f"the background job `{str(job['label'])[:80]}`"
+from dshplay.protocol.reports import SessionReport
+from dshplay.protocol.waits import Awaited, Wait
 
 
-def _in_flight(report: Report, ignored: list[str]) -> Iterator[str]:
-    yield from (f"the tool call {name}" for name in report["tools"])
-    yield from _jobs(report, ignored)
-    if report.get("unsaved"):
-        yield "room on the disk for the work"
-    if report["streaming"]:
-        yield "a model stream"
-    if report["compacting"]:
-        yield "a compaction"
+def _in_flight(report: SessionReport, ignored: list[str]) -> Iterator[Wait]:
+    session = report.session
+    if report.unknown:
+        yield Wait(Awaited.UNKNOWN_STATE, report.unknown, session)
+    yield from (Wait(Awaited.TOOL, name, session) for name in report.tools)
+    for job in report.jobs:
+        if not any(fnmatchcase(job.command, pattern) for pattern in ignored):
+            yield Wait(Awaited.TERMINAL if job.in_terminal else Awaited.JOB, job.shown, session)
+    states = {Awaited.ROOM: report.unsaved, Awaited.STREAM: report.streaming, Awaited.COMPACTION: report.compacting}
+    yield from (Wait(kind, session=session) for kind, holds in states.items() if holds)
 
 
-def blockers(reports: Iterable[Report], ignored: list[str]) -> list[str]:
+def blockers(reports: Iterable[SessionReport], ignored: list[str]) -> list[Wait]:
     """What a restart would cut. A turn that is held at the gate, or waits for a person, loses nothing."""
     found = []
     for report in reports:
-        reasons = list(_in_flight(report, ignored))
-        if not reasons and report["running"] and not (report["parked"] or report["asking"]):
-            reasons = ["a step"]
-        found += [f"{reason} in {report['session']}" for reason in reasons]
+        waits = list(_in_flight(report, ignored))
+        if not waits and report.running and not (report.parked or report.asking):
+            waits = [Wait(Awaited.STEP, session=report.session)]
+        found += waits
     return found
 
 
-def unfinished(report: Report, ignored: list[str]) -> list[str]:
+def unfinished(report: SessionReport, ignored: list[str]) -> list[Wait]:
     """Why a session's task has not ended. The queue of a session that has stopped will not run by itself."""
     states = {
-        "an approval or question": report["asking"],
-        "a running turn": report["running"],
-        "an armed goal": report["goal"],
-        "a subagent": report["parent"],
+        Awaited.PERSON: report.asking,
+        Awaited.TURN: report.running,
+        Awaited.GOAL: report.goal,
+        Awaited.SUBAGENT: report.parent,
     }
-    return [*_in_flight(report, ignored), *(what for what, holds in states.items() if holds)]
+    open_ends = [Wait(kind, session=report.session) for kind, holds in states.items() if holds]
+    return [*_in_flight(report, ignored), *open_ends]

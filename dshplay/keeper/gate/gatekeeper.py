@@ -6,26 +6,44 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Literal
 
 from dshplay.errors import Problem
+from dshplay.keeper.events import Events
 from dshplay.keeper.gate.drain import blockers
+from dshplay.keeper.link import CompanionLink
 from dshplay.keeper.rpc.peer import SILENCE, NoAnswer
-from dshplay.protocol.messages import SILENT
-
-if TYPE_CHECKING:
-    from dshplay.keeper.daemon import Keeper
+from dshplay.keeper.settings import Settings
+from dshplay.protocol.waits import Awaited, Wait
 
 log = logging.getLogger("keeper")
 _SHOWN = 5
+_SILENT = Wait(Awaited.SILENT)
+
+
+def _listed(waits: list[Wait]) -> str:
+    more = ["and more"] if len(waits) > _SHOWN else []
+    return "; ".join([*map(str, waits[:_SHOWN]), *more])
 
 
 class Gatekeeper:
-    def __init__(self, keeper: Keeper) -> None:
-        self.keeper = keeper
-        self.holders: set[object] = set()
-        self.waiting_for: list[str] = []
-        self.hurried = False  # someone has said --force while a restart was under way
+    def __init__(self, settings: Settings, link: CompanionLink, events: Events) -> None:
+        self._settings, self._link, self._events = settings, link, events
+        self._holders: set[object] = set()
+        self._is_hurried = False
+        self.waiting_for: list[Wait] = []
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self._holders)
+
+    def hurry(self) -> None:
+        """Make every drain go on without waiting, until `stop_hurrying`."""
+        self._is_hurried = True
+        self._events.changed()
+
+    def stop_hurrying(self) -> None:
+        self._is_hurried = False
 
     async def drain(
         self,
@@ -35,63 +53,81 @@ class Gatekeeper:
         *,
         timeout: float | None = None,
         force: bool = False,
-    ) -> list[str]:
-        """Returns what was still running, if it went on regardless."""
-        keeper, rules = self.keeper, self.keeper.rules
-        deadline = time.monotonic() + (rules.drain_timeout if timeout is None else timeout)
+    ) -> list[Wait]:
+        """Hold the agents until `release`. Returns what was still running, if it went on regardless."""
         log.info("draining, for %s", why)
-        self.holders.add(holder)
-        shown: set[str] = set()
+        self._holders.add(holder)
+        timeout = self._settings.rules.drain_timeout if timeout is None else timeout
         try:
-            # Its holder can go at any moment, and asyncio.wait_for can swallow the cancellation that follows.
-            while keeper.companion and holder in self.holders:
-                self.waiting_for = await self._move("shut") or await self._move("sealed")
-                text = "; ".join(self.waiting_for[:_SHOWN]) + "; and more" * (len(self.waiting_for) > _SHOWN)
-                if not self.waiting_for:
-                    log.info("drained")
-                    break
-                if time.monotonic() >= deadline or self.hurried:
-                    if not (force or self.hurried) and rules.on_timeout != "force":
-                        fix = "raise `drain_timeout`, list a job under `ignore_jobs`, or use --force"
-                        raise Problem(f"the drain timed out, waiting for {text}", fix)
-                    log.warning("going on without waiting for %s", text)
-                    if SILENT not in self.waiting_for:
-                        await self._move("sealed")
-                    return self.waiting_for
-                # Only what is new, or a busy host would fill the screen.
-                fresh = [each for each in self.waiting_for if each not in shown and not each.startswith("a step")]
-                shown.update(fresh)
-                for each in fresh:
-                    progress(f"waiting for {each}")
-                progress("")
-                await keeper.next_change(min(0.5, deadline - time.monotonic()))
+            return await self._wait_for_work(holder, progress, time.monotonic() + timeout, force)
         except Problem as problem:
-            if keeper.companion:
-                log.warning("%s", problem.message)
-                await self.release(holder)
-                raise
+            if not self._link.is_connected:
+                return []  # the harness has ended, so nothing is left to cut
+            log.warning("%s", problem.message)
+            await self.release(holder)
+            raise
         finally:
             self.waiting_for = []
-            if holder not in self.holders:
+            if holder not in self._holders:
                 await self._open_if_unheld()
+
+    async def _wait_for_work(
+        self, holder: object, progress: Callable[[str], None], deadline: float, force: bool
+    ) -> list[Wait]:
+        shown: set[Wait] = set()
+        # Its holder can go at any moment, and asyncio.wait_for can swallow the cancellation that follows.
+        while self._link.is_connected and holder in self._holders:
+            if blindness := self._link.blindness:
+                return await self._go_on_blind(blindness, force or self._is_hurried)
+            self.waiting_for = waits = await self._move("shut") or await self._move("sealed")
+            if not waits:
+                log.info("drained")
+                break
+            if time.monotonic() >= deadline or self._is_hurried:
+                return await self._time_out(waits, force or self._is_hurried)
+            # Only what is new, or a busy host would fill the screen.
+            for wait in waits:
+                if wait not in shown and wait.kind is not Awaited.STEP:
+                    progress(f"waiting for {wait}")
+                    shown.add(wait)
+            progress("")
+            await self._events.next_change(min(0.5, deadline - time.monotonic()))
         return []
 
-    async def _move(self, position: str) -> list[str]:
-        """Returns what is still running."""
+    async def _time_out(self, waits: list[Wait], force: bool) -> list[Wait]:
+        if not force and self._settings.rules.on_timeout != "force":
+            fix = "raise `drain_timeout`, list a job under `ignore_jobs`, or use --force"
+            raise Problem(f"the drain timed out, waiting for {_listed(waits)}", fix)
+        log.warning("going on without waiting for %s", _listed(waits))
+        if _SILENT not in waits:
+            await self._move("sealed")
+        return waits
+
+    async def _go_on_blind(self, blindness: Wait, force: bool) -> list[Wait]:
+        """Refuse a drain that waiting cannot help. `on_timeout` is no licence, since the work was given no time."""
+        if not force:
+            raise Problem(f"cannot drain {blindness}", "when no agent is at work, run `dshplay restart --force`")
+        log.warning("going on without draining %s", blindness)
+        with suppress(Problem):
+            await self._move("sealed")
+        return [blindness]
+
+    async def _move(self, position: Literal["open", "shut", "sealed"]) -> list[Wait]:
+        """Move the gate, and return what is still running."""
         try:
-            state = await self.keeper.ask("gate", patience=SILENCE, position=position)
+            state = await self._link.ask("gate", patience=SILENCE, position=position)
         except NoAnswer:
-            return [SILENT]
-        return blockers(state["sessions"], self.keeper.rules.ignore_jobs)
+            return [_SILENT]
+        return blockers(self._link.reports_in(state), self._settings.rules.ignore_jobs)
 
     async def release(self, holder: object) -> None:
-        if holder in self.holders:
-            self.holders.remove(holder)
+        if holder in self._holders:
+            self._holders.remove(holder)
             await self._open_if_unheld()
-            self.keeper.changed()
+            self._events.changed()
 
     async def _open_if_unheld(self) -> None:
-        if not self.holders and self.keeper.companion:
+        if not self._holders and self._link.is_connected:
             log.info("the gate is open")
             with suppress(Problem):
                 await self._move("open")

@@ -1,32 +1,32 @@
-"""Keeping the arm, watching the work, and acting."""
+"""Keeping the arm, moving it on as the work goes, and acting when it is due."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
-import os
 import time
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING, Any
 
 from dshplay.errors import Problem
-from dshplay.keeper.gate import drain
-from dshplay.keeper.power import countdown, neighbours
+from dshplay.keeper.events import Events
+from dshplay.keeper.gate.gatekeeper import Gatekeeper
+from dshplay.keeper.link import CompanionLink
+from dshplay.keeper.memory import Memory
+from dshplay.keeper.power import actions, countdown, neighbours
 from dshplay.keeper.power.backends import backend
-from dshplay.keeper.power.countdown import Arm, Sight
+from dshplay.keeper.power.countdown import Arm
+from dshplay.keeper.power.lookout import Lookout
 from dshplay.keeper.power.scheduler import Scheduler
 from dshplay.keeper.power.sleep_inhibitor import SleepInhibitor
-from dshplay.language import arguments
-from dshplay.protocol.power_policy import ACTIONS, PowerPolicy, check_grace
-from dshplay.system import programs
-
-if TYPE_CHECKING:
-    from dshplay.keeper.daemon import Keeper
+from dshplay.keeper.settings import Settings
+from dshplay.protocol.messages import ArmRequest
+from dshplay.protocol.power_policy import PowerPolicy, Schedule, check_grace
+from dshplay.protocol.status import PowerStatus
+from dshplay.protocol.waits import Awaited, Wait
 
 log = logging.getLogger("keeper")
 _POLL = 0.1
-# How long agents stay held after the command, in case the machine does not go down after all.
-_HOLD, _HOLD_AFTER_OWN_COMMAND = 60, 2
+_DONE = "done"
 _FAILURES = {
     "error": "ended in an error",
     "aborted": "was cancelled",
@@ -35,246 +35,202 @@ _FAILURES = {
 }
 
 
-class PowerController:
-    def __init__(self, keeper: Keeper) -> None:
-        self.keeper = keeper
-        self.policy: PowerPolicy | None = None
-        stored = keeper.memory.get("power", {})
-        # Its grace starts again, since nobody was watching meanwhile.
-        self.arm = Arm(**stored["arm"])._replace(ends_at=None) if stored.get("arm") else None
-        self.failure: str | None = stored.get("failure")
-        self.detail = ""
-        self.acting: str | None = None
-        self.activity = 0  # counts the reports of work, so that no short burst of it is missed
-        self._counted: list[Any] = []
-        self._requests = 0
-        self._timetable = Scheduler(keeper)
-        self._wakefulness = SleepInhibitor()
+def _without_count(arm: Arm | None) -> Arm | None:
+    return arm._replace(ends_at=None) if arm else None
 
-    def reload(self) -> None:
-        settings = self.keeper.policy.get("power")
-        self.policy = None if settings is None else arguments.build(PowerPolicy, settings)
-        self._timetable.load(self.policy.schedules if self.policy else [])
-        if self.policy is None and (self.arm or self.failure):
+
+class PowerController:
+    def __init__(
+        self,
+        settings: Settings,
+        link: CompanionLink,
+        events: Events,
+        memory: Memory,
+        gate: Gatekeeper,
+        lookout: Lookout,
+    ) -> None:
+        self._settings, self._link, self._events, self._memory = settings, link, events, memory
+        self._gate, self._lookout = gate, lookout
+        self._scheduler = Scheduler(memory)
+        self._inhibitor = SleepInhibitor()
+        stored = memory.get("power", {})
+        # Its grace starts again, since nobody was watching meanwhile.
+        self.arm = _without_count(Arm(**stored["arm"])) if stored.get("arm") else None
+        self._failure: str | None = stored.get("failure")
+        self._detail: str | Wait = ""  # what has last happened, or what the arm waits for
+        self._acting: str | None = None
+        self._arms_made = 0
+
+    def follow_policy(self) -> None:
+        policy = self._settings.power
+        self._scheduler.load(policy.schedules if policy else [])
+        if policy is None and (self.arm or self._failure):
             self.cancel("the policy was removed")
 
-    def _set(self, arm: Arm | None, detail: str, failure: str | None = None) -> None:
-        # What it waits for changes with every step of every agent.
-        still_waiting = " waits for " in detail and " waits for " in self.detail
-        if (detail != self.detail and not still_waiting) or (arm and arm.state) != (self.arm and self.arm.state):
-            log.info("power: %s: %s", "failed" if failure else arm.state if arm else "off", detail)
-        is_news = (arm and arm._replace(ends_at=None), failure) != (
-            self.arm and self.arm._replace(ends_at=None),
-            self.failure,
-        )
-        moved = arm != self.arm
-        self.arm, self.detail, self.failure = arm, detail, failure
-        if is_news:
-            self.keeper.remember(power={"arm": arm and arm._asdict(), "failure": failure})
-        elif moved:
-            self.keeper.changed()
+    # The state
 
-    def status(self) -> dict[str, Any]:
+    def _set(self, arm: Arm | None, detail: str | Wait, failure: str | None = None) -> None:
+        before, state_before = self.arm, self.status()["state"]
+        # What it waits for changes with every step of every agent.
+        still_waits = isinstance(detail, Wait) and isinstance(self._detail, Wait)
+        is_news = detail != self._detail and not still_waits
+        must_store = (_without_count(arm), failure) != (_without_count(before), self._failure)
+        self.arm, self._detail, self._failure = arm, detail, failure
+        status = self.status()
+        if is_news or status["state"] != state_before:
+            log.info("power: %s: %s", status["state"], status["detail"])
+        if must_store:
+            self._memory.remember(power={"arm": arm._asdict() if arm else None, "failure": failure})
+        if must_store or arm != before:
+            self._events.changed()
+
+    def status(self) -> PowerStatus:
         arm = self.arm
-        state = {
-            "state": "failed" if self.failure else arm.state if arm else "off",
-            "detail": self.failure or self.detail,
-        }
-        known = state | {
-            "acting": self.acting,
-            "keeping_awake": self._wakefulness.is_on,
-            "next": self._timetable.upcoming(),
-        }
-        if arm is None:
-            return known
-        left = None if arm.ends_at is None else max(0, arm.ends_at - time.monotonic())
-        return known | {
-            "action": arm.action,
-            "grace": arm.grace,
-            "session": arm.session,
-            "seconds_left": left,
-            "asked": arm.asked,
-        }
+        detail = f"{arm.action} waits for {self._detail}" if arm and isinstance(self._detail, Wait) else self._detail
+        status = PowerStatus(
+            state="failed" if self._failure else arm.state if arm else "off",
+            detail=self._failure or str(detail),
+            acting=self._acting,
+            keeping_awake=self._inhibitor.is_on,
+            next=self._scheduler.upcoming(),
+        )
+        if arm:
+            left = None if arm.ends_at is None else max(0, arm.ends_at - time.monotonic())
+            status |= PowerStatus(
+                action=arm.action, grace=arm.grace, session=arm.session, seconds_left=left, asked=arm.asked
+            )
+        return status
+
+    @property
+    def is_about_to_act(self) -> bool:
+        return self._acting not in (None, _DONE)
 
     # Requests
 
     def require_policy(self) -> PowerPolicy:
-        if self.policy is None:
+        if self._settings.power is None:
             raise Problem("this home has no power policy", "add dsh_power_policy to a playbook, and apply it")
-        return self.policy
+        return self._settings.power
 
-    async def check_permission(self, action: str) -> None:
+    async def checked_arm(self, request: ArmRequest) -> Arm:
+        """Make the arm for a request without setting it, or raise why there can be none."""
         policy = self.require_policy()
-        if action not in ACTIONS:
-            raise Problem(f"'{action}' is not a power action", f"use one of {', '.join(ACTIONS)}")
-        if action not in policy.commands:
-            await asyncio.to_thread(backend.check_permission, action)
-        elif not programs.which(policy.commands[action][0]):
-            raise Problem(f"the command for {action}, {policy.commands[action][0]}, is not there", "check `commands`")
-
-    async def request(
-        self,
-        by: str,
-        action: str | None = None,
-        grace: float | None = None,
-        session: str | None = None,
-        even_if_idle: bool = False,
-        deadline: float | None = None,
-    ) -> None:
-        policy, asked = self.require_policy(), repr((action, grace, session, even_if_idle, deadline))
-        action = {None: policy.default_action, "restart": "reboot"}.get(action, str(action))
-        check_grace(grace)
-        await self.check_permission(action)
-        if session and not await self.keeper.ask("exists", session=session):
-            raise Problem(f"there is no session {session}", "`dshplay status` lists the sessions at work")
-        ends = None if deadline is None else time.monotonic() + deadline
-        arm = Arm(
-            action, policy.grace if grace is None else grace, backend.epoch(), session, even_if_idle, ends, asked=asked
+        action = {None: policy.default_action, "restart": "reboot"}.get(request.action, str(request.action))
+        check_grace(request.grace)
+        await actions.check_permission(policy, action)
+        if request.session and not await self._link.ask("exists", session=request.session):
+            raise Problem(f"there is no session {request.session}", "`dshplay status` lists the sessions at work")
+        return Arm(
+            action=action,
+            grace=policy.grace if request.grace is None else request.grace,
+            epoch=backend.epoch(),
+            session=request.session,
+            seen_work=request.even_if_idle,
+            deadline=None if request.deadline is None else time.monotonic() + request.deadline,
+            asked=repr(tuple(request)),
         )
-        self._requests += 1
-        self._set(arm, f"{action} is armed by {by}")
+
+    async def arm_for(self, who: str, request: ArmRequest) -> None:
+        arm = await self.checked_arm(request)
+        self._arms_made += 1
+        self._set(arm, f"{arm.action} is armed by {who}")
         await self._advance()
 
     def cancel(self, why: str) -> None:
         self._set(None, why)
 
     def on_turn_end(self, session: str, kind: str, error: str) -> None:
-        arm = self.arm
-        if not (arm and self.policy and arm.session in (None, session)):
+        arm, policy = self.arm, self._settings.power
+        if not (arm and policy and arm.session in (None, session)):
             return
-        goes_on = kind == "max-tokens" and self.keeper.rules.continuation
-        if self.policy.only_on_success and not arm.scheduled and kind in _FAILURES and not goes_on:
-            self._set(
-                None, f"disarmed, because the task in {session} {_FAILURES[kind]}" + (f": {error}" if error else "")
-            )
+        goes_on = kind == "max-tokens" and self._settings.rules.continuation
+        if policy.only_on_success and not arm.scheduled and kind in _FAILURES and not goes_on:
+            why = f"disarmed, because the task in {session} {_FAILURES[kind]}"
+            self._set(None, f"{why}: {self._link.mask(error)}" if error else why)
         else:
-            self._set(arm._replace(seen_work=True, ends_at=None), self.detail)
+            self._set(arm._replace(seen_work=True, ends_at=None), self._detail)
 
     # Watching
 
-    def sighting(self, session: str | None = None) -> dict[str, Any]:
-        keeper = self.keeper
-        at_work = {each["session"]: drain.unfinished(each, keeper.rules.ignore_jobs) for each in keeper.sessions}
-        unfinished = [f"{reasons[0]} in {name}" for name, reasons in at_work.items() if reasons]
-        unfinished += [f"work in {name} that is about to go on" for name in keeper.resumer.pending()]
-        working = bool(at_work.get(session) if session else unfinished)
-        is_closed = keeper.spec and keeper.spec.is_desktop and not keeper.companion
-        if keeper.spec and keeper.spec.running and not keeper.is_online and not is_closed:
-            unfinished.append("the harness, which cannot be seen")
-        elif keeper.is_changing():
-            unfinished.append("a change to the harness")
-        return {"unfinished": unfinished, "working": working, "activity": self.activity}
+    async def watch(self) -> None:
+        with suppress(OSError):
+            neighbours.register(self._settings.layout)
+        while True:
+            try:
+                if schedule := self._scheduler.take_due():
+                    await self._arm_scheduled(schedule)
+                await self._advance()
+                policy = self._settings.power
+                await self._inhibitor.follow(bool(policy and policy.keep_awake and self._lookout.own_home().working))
+            except Exception:
+                log.exception("power: the work could not be watched")
+            await self._events.next_change(_POLL if self.arm else 1)
+            await asyncio.sleep(0.01)
 
-    async def _look(self, arm: Arm) -> tuple[Sight, str]:
-        others = await asyncio.to_thread(neighbours.sightings, self.keeper.layout)
-        ended = False
-        if arm.session and not arm.seen_work:
-            with suppress(Problem):
-                ended = not await self.keeper.ask("exists", session=arm.session)
-        own = self.sighting(arm.session)
-        counted, self._counted = self._counted, [each["activity"] for each in (own, *others)]
-        unfinished = [what for each in (own, *others) for what in each["unfinished"]]
-        working = own["working"] or ended or (not arm.session and any(each["working"] for each in others))
-        waits_for = unfinished[0] if unfinished else "work to begin"
-        return Sight(
-            bool(unfinished) or (arm.ends_at is not None and counted != self._counted), working, backend.epoch()
-        ), waits_for
+    async def _arm_scheduled(self, schedule: Schedule) -> None:
+        if self.arm:
+            log.info("power: the scheduled %s is skipped, because an arm is already set", schedule.action)
+            return
+        try:
+            arm = await self.checked_arm(ArmRequest(schedule.action, even_if_idle=True, deadline=schedule.wait_up_to))
+        except Problem as problem:
+            self._set(None, "", failure=problem.message)
+        else:
+            arm = arm._replace(skips=schedule.when_busy == "skip", scheduled=True, asked="")
+            self._set(arm, f"{schedule.action} is armed by its schedule")
 
     async def _advance(self) -> None:
         before = self.arm
-        if before is None or self.acting:
-            self._counted = []
+        if before is None or self._acting:
             return
-        sight, waits_for = await self._look(before)
-        if self.arm is not before or self.acting:
+        sight, unfinished = await self._lookout.everywhere(before)
+        if self.arm is not before or self._acting:
             return  # cancelled or armed again while we looked
         arm, verdict = countdown.step(before, sight, time.monotonic())
-        if arm:
-            detail = f"{arm.action} follows the grace" if arm.ends_at else f"{arm.action} waits for {waits_for}"
-            self._set(arm, self.detail if sight.busy and arm.seen_work and waits_for == "work to begin" else detail)
-        elif verdict in ("act", "force"):
-            self.acting = before.action
-            self.keeper.spawn(self._act(before, verdict == "force"))
+        if arm and arm.ends_at is not None:
+            self._set(arm, f"{arm.action} follows the grace")
+        elif arm:
+            self._set(arm, unfinished or Wait(Awaited.LAST_INSTANT if arm.seen_work else Awaited.FIRST_WORK))
+        elif verdict == "void":
+            self._set(None, "the machine has rebooted or slept")
+        elif verdict == "skip":
+            self._set(None, f"skipped, because of {unfinished or Wait(Awaited.LAST_INSTANT)}")
         else:
-            self._set(
-                None, "the machine has rebooted or slept" if verdict == "void" else f"skipped, because of {waits_for}"
-            )
-
-    async def watch(self) -> None:
-        while True:
-            try:
-                if schedule := self._timetable.take_due():
-                    await self._arm_scheduled(schedule)
-                await self._advance()
-                await self._wakefulness.follow(
-                    bool(self.policy and self.policy.keep_awake and self.sighting()["working"])
-                )
-            except Exception:
-                log.exception("power: the work could not be watched")
-            await self.keeper.next_change(_POLL if self.arm else 1)
-            await asyncio.sleep(0.01)
-
-    async def _arm_scheduled(self, schedule: Any) -> None:
-        if self.arm:
-            log.info("power: the scheduled %s is skipped, because an arm is already set", schedule.action)
-            return None
-        try:
-            await self.check_permission(schedule.action)
-        except Problem as problem:
-            return self._set(None, problem.message, problem.message)
-        deadline = time.monotonic() + schedule.wait_up_to
-        arm = Arm(
-            schedule.action,
-            self.require_policy().grace,
-            backend.epoch(),
-            None,
-            True,
-            deadline,
-            schedule.when_busy == "skip",
-            True,
-        )
-        return self._set(arm, f"{schedule.action} is armed by its schedule")
+            self._acting = before.action
+            self._events.spawn(self._act(before, force=verdict == "force"))
 
     # Acting
 
-    async def _act(self, arm: Arm, force: bool) -> None:
-        keeper, why = self.keeper, f"a {arm.action}"
-        held, requests = ExitStack(), self._requests
+    async def _hold_all_work(self, arm: Arm, other_homes: ExitStack, force: bool) -> bool:
+        """Drain every home, and say whether the action may go ahead."""
+        why = f"a {arm.action}"
         try:
-            try:
-                await keeper.gate.drain(self, why, lambda _: None, timeout=None if force else 0, force=force)
-                await asyncio.to_thread(neighbours.drain, keeper.layout, held, why, force)
-                started_late = not force and (await self._look(arm))[0].busy
-            except Problem:
-                started_late = not force
-            if self.arm is None or self._requests != requests:
-                return None  # cancelled or armed again during the drain
-            if started_late:
-                return self._set(
-                    self.arm._replace(ends_at=None), f"{arm.action} waits for work that began in the last instant"
-                )
+            await self._gate.drain(self, why, lambda _: None, timeout=None if force else 0, force=force)
+            await asyncio.to_thread(neighbours.drain, self._settings.layout, other_homes, why, force)
+            return force or not (await self._lookout.everywhere(arm))[0].busy
+        except Problem:
+            return force
+
+    async def _act(self, arm: Arm, force: bool) -> None:
+        other_homes, arms_made = ExitStack(), self._arms_made
+        try:
+            may_act = await self._hold_all_work(arm, other_homes, force)
+            if self.arm is None or self._arms_made != arms_made:
+                return  # cancelled or armed again during the drain
+            if not may_act:
+                self._set(_without_count(self.arm), Wait(Awaited.LAST_INSTANT))
+                return
             # Spent before the command, so that it can never fire twice.
             self._set(None, f"{arm.action} was carried out")
-            await self._run(arm.action)
+            policy, slept = self.require_policy(), backend.epoch()[1]
+            await actions.carry_out(policy, arm.action)
+            self._acting = _DONE
+            self._events.changed()
+            await actions.await_effect(policy, arm.action, slept)
         except Problem as problem:
-            self._set(None, problem.message, f"{arm.action} failed: {problem.message}")
+            self._set(None, "", failure=f"{arm.action} failed: {self._link.mask(problem.message)}")
         finally:
-            held.close()
-            await keeper.gate.release(self)
-            self.acting = None
-            keeper.changed()
-        return None
-
-    async def _run(self, action: str) -> None:
-        command, slept = self.require_policy().commands.get(action), backend.epoch()[1]
-        if command:
-            finished = await asyncio.to_thread(programs.run, command, timeout=300)
-            if finished.rc:
-                raise Problem(f"{os.path.basename(command[0])} exited with {finished.rc}: {finished.tail(3)}")
-        else:
-            await asyncio.to_thread(backend.act, action)
-        self.acting = "done"
-        self.keeper.changed()
-        until = time.monotonic() + (_HOLD_AFTER_OWN_COMMAND if command else _HOLD)
-        while time.monotonic() < until and backend.epoch()[1] - slept < 1:
-            await asyncio.sleep(0.2)
+            other_homes.close()
+            await self._gate.release(self)
+            self._acting = None
+            self._events.changed()

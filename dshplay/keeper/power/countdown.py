@@ -1,4 +1,4 @@
-"""Off, waiting, counting, the action. A pure function of the arm, what is seen and the clock."""
+"""Moving an arm from waiting, through counting, to its action. A pure function of the arm, the work and the clock."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ Verdict = Literal["act", "force", "skip", "void"] | None
 
 
 class Arm(NamedTuple):
-    """Times are on the monotonic clock, which no change of the date moves. It means nothing in another `epoch`."""
+    """A power action that waits to happen. Its times are monotonic, and mean nothing in another `epoch`."""
 
     action: str
     grace: float
@@ -25,7 +25,7 @@ class Arm(NamedTuple):
     asked: str = ""  # tells an identical arm from a new one
 
     @property
-    def state(self) -> str:
+    def state(self) -> Literal["waiting", "counting"]:
         return "waiting" if self.ends_at is None else "counting"
 
 
@@ -38,7 +38,7 @@ class Sight(NamedTuple):
 
 
 def step(arm: Arm, sight: Sight, now: float) -> tuple[Arm | None, Verdict]:
-    """With a verdict the arm is spent. `act` needs everything to be finished still; `force` drains."""
+    """Return the next arm, or the verdict that spends it. `act` needs all work to stay finished; `force` drains."""
     if sight.epoch[0] != arm.epoch[0] or sight.epoch[1] - arm.epoch[1] > 1:
         return None, "void"
     arm = arm._replace(seen_work=arm.seen_work or sight.working)

@@ -7,11 +7,12 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
+from dshplay.protocol.messages import Call, Sighting
 from dshplay.protocol.service_spec import read_service
+from dshplay.protocol.waits import Awaited, Wait
 from dshplay.service.keeper_client import Client
 from dshplay.system import disk
 
@@ -36,23 +37,19 @@ def _others(own: Layout) -> Iterator[Layout]:
                 yield layout
 
 
-def sightings(own: Layout) -> list[dict[str, Any]]:
-    found = []
-    for layout in _others(own):
-        seen = {
-            "unfinished": [f"the harness in {layout.home}, which cannot be seen"],
-            "working": False,
-            "activity": None,
-        }
-        if client := Client.connect(layout):
-            with client, suppress(Problem):
-                seen = client.ask("sighting", patience=2)
-        found.append(seen)
-    return found
+def _sighting(layout: Layout) -> Sighting:
+    if client := Client.connect(layout):
+        with client, suppress(Problem):
+            return Sighting.from_wire(client.ask(Call.SIGHTING, patience=2))
+    return Sighting([Wait(Awaited.UNSEEN_HOME, str(layout.home))])
+
+
+def sightings(own: Layout) -> list[Sighting]:
+    return [_sighting(layout) for layout in _others(own)]
 
 
 def drain(own: Layout, held: ExitStack, why: str, force: bool) -> None:
-    """They stay drained until `held` closes."""
+    """Drain the other homes, which stay so until `held` closes."""
     for layout in _others(own):
         if client := Client.connect(layout):
-            held.enter_context(client).ask("drain", patience=150, why=why, timeout=None if force else 0, force=force)
+            held.enter_context(client).ask(Call.DRAIN, patience=150, why=why, timeout=None if force else 0, force=force)

@@ -10,13 +10,20 @@ import struct
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import Protocol
 
 from dshplay.harness.layout import Layout
 from dshplay.keeper.rpc.peer import Peer
 from dshplay.protocol import address
 from dshplay.system import disk, processes
 
+
+class Listening(Protocol):
+    def close(self) -> None: ...
+
+
 Serve = Callable[[Peer], Awaitable[None]]
+Listen = Callable[[Layout, Serve], Awaitable[Listening]]
 _LONGEST_LINE = 1 << 28
 _KNOCK_WAIT = 10
 

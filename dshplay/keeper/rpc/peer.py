@@ -17,6 +17,8 @@ log = logging.getLogger("keeper")
 _ANSWER_WAIT = 120
 # Enough for an order, which a harness that hangs still carries out if it ever goes on.
 SILENCE = 5
+# Takes the peer and the call's arguments, and returns the answer or something that awaits it.
+Handler = Callable[..., Any]
 
 
 class NoAnswer(Problem):
@@ -24,6 +26,8 @@ class NoAnswer(Problem):
 
 
 class Peer:
+    """Works over any reader and writer. `pid` is the process at the other end."""
+
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, pid: int) -> None:
         self._reader, self._writer, self.pid = reader, writer, pid
         self._ids = itertools.count(1)
@@ -53,8 +57,8 @@ class Peer:
         finally:
             del self._waiting[number]
 
-    async def listen(self, handler_for: Callable[[str], Callable[..., Any]]) -> None:
-        """Until the other end goes. Whatever it had asked for is then cancelled."""
+    async def listen(self, handler_for: Callable[[str], Handler]) -> None:
+        """Serve calls until the other end goes. Whatever it had asked for is then cancelled."""
         with suppress(OSError, ValueError):
             while line := await self._reader.readline():
                 message = json.loads(line)
@@ -75,7 +79,7 @@ class Peer:
         for task in self._serving:
             task.cancel()
 
-    async def _serve(self, handler_for: Callable[[str], Callable[..., Any]], message: dict[str, Any]) -> None:
+    async def _serve(self, handler_for: Callable[[str], Handler], message: dict[str, Any]) -> None:
         try:
             result = handler_for(message["call"])(self, **message.get("args", {}))
             answer = {"result": await result if inspect.isawaitable(result) else result}

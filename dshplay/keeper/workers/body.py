@@ -1,9 +1,10 @@
-"""The body of a job. It reports on standard output, and goes on if nobody is listening any more."""
+"""What runs in a worker. It reports on standard output, and goes on if nobody is listening any more."""
 
 from __future__ import annotations
 
 import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,25 +26,26 @@ def _progress(text: str) -> None:
     _say(progress=text)
 
 
-def _perform(home: Path, kind: str, *arguments: str) -> dict[str, Any]:
+def perform(home: Path, progress: Callable[[str], None], kind: str, *arguments: str) -> dict[str, Any]:
+    """Do one kind of work, and return its answer."""
     spec = read_service(Layout(home)) or ServiceSpec()
     layout = Layout(home, spec.profile)
     if kind == "restart":
-        return keeper_tasks.restart(layout, _progress, force="force" in arguments[1:], unless_after=arguments[0])
+        return keeper_tasks.restart(layout, progress, force="force" in arguments[1:], unless_after=arguments[0])
     if kind == "play":
-        deferred.run(layout, arguments[0], _progress)
+        deferred.run(layout, arguments[0], progress)
     elif kind == "revive":
         # Through us, because whatever descends from the harness is taken for one of its agents.
         ProcessManager(layout, spec).start_keeper()
     else:
-        keeper_tasks.recover(layout, _progress)
+        keeper_tasks.recover(layout, progress)
     return {}
 
 
-def run_job(home: Path, *words: str) -> None:
+def run_worker(home: Path, *words: str) -> None:
     os.environ.pop("DSH_SESSION_ID", None)
     try:
-        _say(**_perform(home, *words))
+        _say(**perform(home, _progress, *words))
     except Problem as problem:
         _say(error=f"{problem.position}: {problem.message}" if problem.position else problem.message, fix=problem.fix)
     except OSError as error:

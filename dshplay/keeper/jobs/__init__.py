@@ -1,1 +1,0 @@
-"""Restarts, recoveries and deferred plays, which the keeper runs as processes of their own."""

@@ -1,0 +1,40 @@
+"""Carrying out a power action, by the policy's command or else by the system's."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import time
+
+from dshplay.errors import Problem
+from dshplay.keeper.power.backends import backend
+from dshplay.protocol.power_policy import ACTIONS, PowerPolicy
+from dshplay.system import programs
+
+# How long agents stay held after the action, in case the machine does not go down after all.
+_HOLD, _HOLD_AFTER_OWN_COMMAND = 60, 2
+
+
+async def check_permission(policy: PowerPolicy, action: str) -> None:
+    if action not in ACTIONS:
+        raise Problem(f"'{action}' is not a power action", f"use one of {', '.join(ACTIONS)}")
+    if action not in policy.commands:
+        await asyncio.to_thread(backend.check_permission, action)
+    elif not programs.which(policy.commands[action][0]):
+        raise Problem(f"the command for {action}, {policy.commands[action][0]}, is not there", "check `commands`")
+
+
+async def carry_out(policy: PowerPolicy, action: str) -> None:
+    if command := policy.commands.get(action):
+        finished = await asyncio.to_thread(programs.run, command, timeout=300)
+        if finished.rc:
+            raise Problem(f"{os.path.basename(command[0])} exited with {finished.rc}: {finished.tail(3)}")
+    else:
+        await asyncio.to_thread(backend.act, action)
+
+
+async def await_effect(policy: PowerPolicy, action: str, slept_before: float) -> None:
+    """Wait until the machine has slept and woken, or plainly does not go down."""
+    until = time.monotonic() + (_HOLD_AFTER_OWN_COMMAND if action in policy.commands else _HOLD)
+    while time.monotonic() < until and backend.epoch()[1] - slept_before < 1:
+        await asyncio.sleep(0.2)

@@ -1,0 +1,3 @@
+from support.bench import benches
+
+__all__ = ["benches"]
