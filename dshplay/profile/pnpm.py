@@ -27,10 +27,12 @@ _SECTIONS = ("dependencies", "devDependencies", "optionalDependencies")
 def install(
     stage: Stage, directory: Path, settings: dict[str, Any], builds: dict[str, bool], allowed: set[str]
 ) -> None:
+    """Install what the stand-in's manifest names. `builds` says whose scripts run, and gains pnpm's questions."""
+    workspace, record = directory / WORKSPACE, directory / "node_modules" / ".modules.yaml"
+
     def save_settings() -> None:
-        (directory / WORKSPACE).write_text(
-            dump(settings | ({"allowBuilds": builds} if builds or "allowBuilds" in settings else {})), "utf-8"
-        )
+        decided = {"allowBuilds": builds} if builds or "allowBuilds" in settings else {}
+        workspace.write_text(dump(settings | decided), "utf-8")
 
     argv: list[str | Path] = [
         runtime.pnpm(stage.context.progress, builds=bool(allowed)),
@@ -42,9 +44,12 @@ def install(
     argv += ["--config.package-import-method=clone-or-copy", "--config.strict-dep-builds=false"]
     argv += ["--config.update-notifier=false", *(["--ignore-scripts"] if stage.context.check else [])]
     env = {"PATH": runtime.search_path(os.environ.get("PATH", os.defpath)), "GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1"}
+    env |= runtime.COREPACK_AS_IT_IS
     while True:
         save_settings()
         finished = programs.run(argv, env=env, cwd=directory)
+        # pnpm adds to the file. Without its `minimumReleaseAgeExclude`, a later install refuses a young package.
+        settings = dict(parse(WORKSPACE, workspace.read_bytes()).value or {})
         # For a git host that serves archives, only pnpm knows the key under which it wants a decision.
         asked = re.search(r'allowBuilds:\s+"?(\S+?)"?: true', finished.stdout + finished.stderr)
         if not (finished.rc and asked and asked[1] not in builds):
@@ -56,7 +61,10 @@ def install(
             "nothing was changed; check the name, version and source",
             rule="unavailable" if re.search(_OUT_OF_REACH, finished.stdout + finished.stderr) else "task-failed",
         )
-    report = parse(".modules.yaml", disk.read_optional(directory / "node_modules" / ".modules.yaml") or b"").value
+    report = parse(record.name, disk.read_optional(record) or b"").value
+    # The record names this pnpm's store, and a pnpm with another one, such as 10 after 11, refuses to work on such a
+    # tree. The user's `dsh plugin` runs whichever is on their PATH. Without a record, each makes its own.
+    record.unlink(missing_ok=True)
     # Left undecided, a build script makes every later `dsh plugin` call fail.
     for key in packages.field(report, "ignoredBuilds") or ():
         builds.setdefault(key if ":" in key else package_in(key), False)
@@ -70,9 +78,10 @@ def install(
 
 
 def mirror(stage: Stage) -> Path:
-    """A directory in which pnpm sees what it would see in the profile."""
+    """Make a directory in which pnpm sees what it would see in the profile."""
     profile = stage.resolve(stage.layout.profile)
     manifest = dict(stage.profile.manifest())
+    manifest.pop("packageManager", None)  # pnpm would fetch that release, and hand over to it
     if stage.context.check:
         directory = stage.findings.cleanup.enter_context(store.scratch())
         for kind in _SECTIONS:
@@ -99,7 +108,7 @@ def mirror(stage: Stage) -> Path:
 
 
 def carry_over_unmanaged(stage: Stage, modules: Path) -> None:
-    """People copy packages into node_modules by hand, and pnpm knows nothing of those."""
+    """Keep the packages that people have copied into node_modules by hand, of which pnpm knows nothing."""
     old = stage.location(stage.layout.node_modules)
     if old is None or not old.is_dir():
         return
@@ -142,7 +151,7 @@ def _packages_in(modules: Path) -> list[Path]:
 
 
 def package_in(key: str) -> str:
-    """`@scope/name` of `@scope/name@anything`."""
+    """Return `@scope/name` of `@scope/name@anything`."""
     return key[:1] + key[1:].partition("@")[0]
 
 

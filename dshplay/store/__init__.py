@@ -42,7 +42,7 @@ def scratch() -> Iterator[Path]:
 
 
 def prune_code(in_use: Path) -> None:
-    """Copies of dshplay that have not been run for a month. A keeper's own is marked, and stays."""
+    """Remove the copies of dshplay that have not been run for a month. A keeper's own is marked, and stays."""
     for path in root().glob("code/*"):
         with suppress(OSError):
             if path != in_use and time.time() - path.stat().st_mtime > _UNUSED and not (path / KEEPER_MARK).exists():
@@ -50,7 +50,7 @@ def prune_code(in_use: Path) -> None:
 
 
 def provide(name: str, build: Callable[[Path], None]) -> Path:
-    """The directory `name`, built first if need be. It appears whole or not at all."""
+    """Return the directory `name`, built first if need be. It appears whole or not at all."""
     path = root() / name
     if not path.is_dir():
         with scratch() as building:
