@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,44 @@ from dshplay.harness.layout import Layout
 from dshplay.protocol.service_spec import read_service
 from dshplay.stage.context import RunContext
 from dshplay.stage.files import Files
+from dshplay.store import scripts
 from dshplay.store.release import Release
 from dshplay.system import processes, programs
+from dshplay.system.native import WINDOWS
+
+# With these a trial would wait for a debugger, take its port, or not end.
+_FOR_A_DEVELOPER = r"--(?:inspect|debug|watch)[\w-]*(=.*)?"
+
+
+def _interpreter_options(process: processes.Process) -> list[str]:
+    kept, words = [], iter(process.command[1:-1])
+    for word in words:
+        if not re.fullmatch(_FOR_A_DEVELOPER, word):
+            kept.append(word)
+        elif word.endswith(("-port", "-uid", "-path", "-signal")) and "=" not in word:
+            next(words, None)
+    return kept
+
+
+def launcher_of(process: processes.Process) -> Path | None:
+    """Return one program that starts the harness as this process was started."""
+    search_path = process.env.get("PATH", os.defpath)
+    first = process.command[0]
+    found = Path(process.cwd, first) if os.path.dirname(first) else programs.which(first, Path(search_path))
+    if len(process.command) == 1:
+        return found if found and found.is_file() else None
+    script, options = Path(process.cwd, process.command[-1]), _interpreter_options(process)
+    if not (found and script.is_file()):
+        return None
+    if not options and not WINDOWS and os.access(script, os.X_OK):
+        return script
+    # A loader such as `tsx/esm`, and its settings, are found from the working directory.
+    needs_directory = any(not word.startswith("-") or "=" in word for word in options)
+    return scripts.wrapper("dsh", [str(found), *options, str(script)], process.cwd if needs_directory else None)
 
 
 class HarnessChoice:
-    """`dsh_bin` comes first, then what dsh_runtime has pinned, the service's, and `dsh` on the PATH."""
+    """Finds the harness: `dsh_bin`, else what dsh_runtime has pinned, the service's, or `dsh` on the PATH."""
 
     def __init__(self, files: Files, layout: Layout, context: RunContext) -> None:
         self._files, self._layout, self._progress = files, layout, context.progress
@@ -25,8 +58,12 @@ class HarnessChoice:
         self._releases: dict[Path, Release] = {}
 
     def pinned(self) -> dict[str, Any]:
-        """The `version` and `executable` that dsh_runtime has recorded, if any."""
-        return self._files.read_state(self._layout.state / "runtime.json")
+        """Return the `version` and `executable` that dsh_runtime has recorded, if any."""
+        path = self._layout.state / "runtime.json"
+        pinned = self._files.read_state(path)
+        if pinned and not all(isinstance(pinned.get(key), str) for key in ("version", "executable")):
+            raise Problem(f"{path} is damaged", "delete it, and apply the playbook again", rule="damaged-state")
+        return pinned
 
     def pin(self, version: str, executable: Path) -> bool:
         pinned = {"version": version, "executable": str(executable)}
@@ -54,9 +91,8 @@ class HarnessChoice:
 
     @cached_property
     def _on_path(self) -> Path | None:
-        """`dsh`, or else the harness that is running, as it is for someone who starts it through npx."""
+        """`dsh`, or else the harness that is running, as for someone who starts it through npx or from a checkout."""
         if found := programs.which("dsh"):
             return found
         running = processes.harnesses_of(self._layout.home) if self._files.exists(self._layout.home) else []
-        launchers = (Path(each.cwd, each.argv[-len(processes.launch_arguments(each)) - 1]) for each in running)
-        return next((path for path in launchers if os.access(path, os.X_OK)), None)
+        return next(filter(None, map(launcher_of, running)), None)

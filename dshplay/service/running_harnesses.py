@@ -13,13 +13,13 @@ _SERVES_A_CALLER = rb'"@deepseek-ai/dsh-(?:headless|acp-app|sdk-app|sdk-minimal)
 
 
 def profile_of(process: processes.Process) -> str:
-    arguments = processes.launch_arguments(process)
+    arguments = process.arguments
     found = re.search(r"--profile[=\0]([^\0]+)", "\0".join(arguments))
     return found[1] if found else arguments[0] if not arguments[0].startswith("-") else "web"
 
 
 def running_harnesses(layout: Layout) -> list[processes.Process]:
-    """Those of the service's profile, or without a service, those that one could take over."""
+    """List the harnesses of the service's profile or, without a service, those that one could take over."""
     running = processes.harnesses_of(layout.home)
     if running and (service := read_service(layout)):
         return [each for each in running if profile_of(each) == service.profile]

@@ -3,26 +3,34 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from dshplay.system.command_lines import command_length
 from dshplay.system.native import WINDOWS, process_table
 
-_LAUNCHER = r"(?:^|/)(?:(?:dsh|deepseek-harness-sdk-runtime[\w-]*(?<!-rg))(?:\.exe)?|@deepseek-ai/dsh/lib/bin\.js)$"
 _NOT_A_BOOT = r"--dump-.*|-V|--version|-h|--help"
 _HELPER_VARIABLES = ("DSH_SUBPROCESS_RUNNER", "DSH_PTC_RUNTIME_NODE", "DSH_RUNTIME_DOWNLOAD")
 
 
 class Process(NamedTuple):
+    """A process that runs the harness's program."""
+
     pid: int
-    argv: list[str]
+    command: list[str]  # the executable, or an interpreter, its options and the script
+    arguments: list[str]
     env: dict[str, str]
     cwd: str
 
+    @property
+    def argv(self) -> list[str]:
+        return [*self.command, *self.arguments]
+
 
 def identity(pid: int) -> str | None:
-    """Tells a process from a later one with its id. None when it has ended."""
+    """Return what tells a process from a later one with its id. None when it has ended."""
     status = process_table.status(pid)
     return status.identity if status else None
 
@@ -46,24 +54,29 @@ def descends_from(pid: int, ancestor: int | None) -> bool:
     return ancestor is not None and (pid == ancestor or ancestor in ancestors(pid))
 
 
-def _is_launcher(word: str) -> bool:
-    return re.search(_LAUNCHER, word.replace("\\", "/")) is not None
+def sees_the_same(pid: int, path: Path) -> bool:
+    """Whether a path is the same file for that process as for us. In a container it need not be."""
+    try:
+        return path.samefile(f"/proc/{pid}/root{path}") if sys.platform == "linux" else path.exists()
+    except OSError:
+        return False
 
 
 def describe(pid: int) -> Process | None:
+    """Describe a process that runs the harness's program. None for any other."""
     try:
         argv = process_table.arguments(pid)
-        if not any(map(_is_launcher, argv[:2])):
+        length = command_length(argv, lambda: process_table.directory(pid))
+        if length is None:
             return None
         env = dict(entry.partition("=")[::2] for entry in process_table.environment(pid))
-        return Process(pid, argv, env, process_table.directory(pid))
+        return Process(pid, argv[:length], argv[length:], env, process_table.directory(pid))
     except OSError:
         return None
 
 
 def launch_arguments(process: Process) -> list[str]:
-    """What follows the program's name."""
-    return process.argv[1:] if _is_launcher(process.argv[0]) else process.argv[2:]
+    return process.arguments
 
 
 def harnesses_of(home: Path) -> list[Process]:
@@ -72,7 +85,7 @@ def harnesses_of(home: Path) -> list[Process]:
     for process in map(describe, process_table.pids()):
         if not process or any(variable in process.env for variable in _HELPER_VARIABLES):
             continue
-        arguments = launch_arguments(process)
+        arguments = process.arguments
         if not arguments or arguments[0] == "plugin" or any(re.fullmatch(_NOT_A_BOOT, each) for each in arguments):
             continue
         used = process.env.get("DSH_HOME", "").strip() or "~/.dsh"

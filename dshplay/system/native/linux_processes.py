@@ -7,7 +7,7 @@ import time
 from functools import cache
 from pathlib import Path
 
-from dshplay.system.native.status import Status
+from dshplay.system.native.status import Activity, Status
 
 
 @cache
@@ -27,7 +27,7 @@ def status(pid: int) -> Status | None:
     if fields[:1] in ([], ["Z"]):
         return None
     age = time.clock_gettime(time.CLOCK_BOOTTIME) - int(fields[19]) / os.sysconf("SC_CLK_TCK")
-    return Status(int(fields[1]), f"{boot_id()}/{fields[19]}", age)
+    return Status(int(fields[1]), f"{boot_id()}/{fields[19]}", age, Activity.of(fields[0]))
 
 
 def _words(pid: int, name: str) -> list[str]:

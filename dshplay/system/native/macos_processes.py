@@ -8,7 +8,7 @@ import re
 import subprocess
 import sys
 
-from dshplay.system.native.status import Status
+from dshplay.system.native.status import Activity, Status
 
 _CTL_KERN, _KERN_PROCARGS2 = 1, 49
 
@@ -28,7 +28,8 @@ def status(pid: int) -> Status | None:
     if not fields or fields[0].startswith("Z"):
         return None
     elapsed = zip(reversed(re.split("[-:]", fields[2])), (1, 60, 3600, 86400), strict=False)
-    return Status(int(fields[1]), "-".join(fields[3:]), sum(int(count) * unit for count, unit in elapsed))
+    age = sum(int(count) * unit for count, unit in elapsed)
+    return Status(int(fields[1]), "-".join(fields[3:]), age, Activity.of(fields[0]))
 
 
 def split_launch(block: bytes) -> tuple[list[str], list[str]]:
