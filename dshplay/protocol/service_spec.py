@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +15,21 @@ BOOT_WAIT = 90
 ReadState = Callable[[Path], dict[str, Any]]
 
 
+class Manager(str, Enum):
+    """What starts the harness and its keeper. Each value is the name that playbooks and files use."""
+
+    PROCESS = "process"
+    SYSTEMD = "systemd"
+    LAUNCHD = "launchd"
+    SCHTASKS = "schtasks"
+    DESKTOP = "desktop"
+
+    def __str__(self) -> str:
+        return self.value
+
+
 class ServiceSpec(NamedTuple):
-    manager: str = "process"
+    manager: Manager = Manager.PROCESS
     profile: str = "web"
     declared: Mapping[str, Any] = {}  # the arguments of dsh_service that differ from their defaults
     running: bool = False
@@ -39,30 +53,41 @@ class ServiceSpec(NamedTuple):
     @property
     def keeper_supervises(self) -> bool:
         """Whether it is the keeper, and not a service manager, that starts the harness again when it ends."""
-        return self.manager in ("process", "launchd", "schtasks")
+        return self.manager in (Manager.PROCESS, Manager.LAUNCHD, Manager.SCHTASKS)
 
     @property
     def is_desktop(self) -> bool:
-        return self.manager == "desktop"
+        return self.manager == Manager.DESKTOP
 
     def starts_like(self, other: ServiceSpec) -> bool:
         launch = ("argv", "env", "inherited", "workdir", "manager", "unit")
         return all(getattr(self, name) == getattr(other, name) for name in launch)
 
     def stored(self) -> dict[str, Any]:
-        """The form for the file. A harness that is adopted has no directory of ours to remember."""
-        return {name: value for name, value in self._asdict().items() if value or name != "default_workdir"}
+        """Return the form for the file. A harness that is adopted has no directory of ours to remember."""
+        fields = self._asdict() | {"manager": str(self.manager)}
+        return {name: value for name, value in fields.items() if value or name != "default_workdir"}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> ServiceSpec:
+        """Read what `stored` returned, passing over the keys that a later release has added."""
+        spec = cls(**{name: stored[name] for name in cls._fields if name in stored})
+        return spec._replace(manager=Manager(spec.manager))
+
+
+def _is_whole(stored: Mapping[str, Any]) -> bool:
+    """Whether each key that has a default other than None is there, with a value of that type."""
+    needed = {name: default for name, default in ServiceSpec().stored().items() if default is not None}
+    has_types = all(isinstance(stored.get(name), type(default)) for name, default in needed.items())
+    return has_types and stored["manager"] in list(Manager)
 
 
 def read_service(layout: Layout, read: ReadState = disk.read_state) -> ServiceSpec | None:
     """Read the home's service from the disk, or through a stage's `read_state`. None if it has none."""
-    for path in (layout.service, disk.spare(layout.service)):
-        stored = read(path)
-        if not stored and path == layout.service:
-            return None
-        if stored and stored.keys() <= set(ServiceSpec._fields):
-            return ServiceSpec(**stored)
-    raise Problem(f"{layout.service} is damaged", "restore it from a backup, or delete it", rule="damaged-state")
+    stored = read(layout.service)
+    if stored and not _is_whole(stored):
+        raise Problem(f"{layout.service} is damaged", "restore it from a backup, or delete it", rule="damaged-state")
+    return ServiceSpec.from_stored(stored) if stored else None
 
 
 def boot_wait(service: ServiceSpec | None) -> float:

@@ -27,7 +27,7 @@ _NOT_PASSED_ON = (
 
 
 def taken_over(environment: Mapping[str, str]) -> dict[str, str]:
-    """All that a hand-started harness was given, which its agents may depend on."""
+    """Keep all that a hand-started harness was given, which its agents may depend on."""
     kept = {
         name: value
         for name, value in environment.items()
@@ -37,7 +37,7 @@ def taken_over(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def inherited() -> dict[str, str]:
-    """Only what `.env` cannot hold. Anything else would reach every agent, and win over the stored credentials."""
+    """Keep only what `.env` cannot hold. Anything else would reach every agent, and win over stored credentials."""
     return taken_over(
         {
             name: value

@@ -12,7 +12,7 @@ from dshplay.system.native import WINDOWS
 
 
 def other_owner(layout: Layout) -> str | None:
-    """The user whose harness could not read the private files that we would make."""
+    """Name the home's owner if that is another user, whose harness could not read our private files."""
     marker = next(filter(os.path.exists, (layout.state, layout.home)), None)
     if WINDOWS or marker is None or (uid := marker.stat().st_uid) == os.geteuid():
         return None
@@ -30,7 +30,7 @@ def refuse_another_user_s(layout: Layout) -> None:
 
 
 def refuse_a_copy(layout: Layout) -> None:
-    """Its records name the original's process and unit, which a change here would stop."""
+    """Refuse a copied home: its records name the original's process and unit, which a change would stop."""
     service = read_service(layout)
     original = service.keeper[-1] if service else layout.home
     if os.path.exists(original) and not layout.home.samefile(original):

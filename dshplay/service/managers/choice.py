@@ -5,18 +5,18 @@ from __future__ import annotations
 import sys
 
 from dshplay.harness.layout import Layout
-from dshplay.protocol.service_spec import ServiceSpec
+from dshplay.protocol.service_spec import Manager, ServiceSpec
 from dshplay.service.managers.launchd import LaunchdManager
 from dshplay.service.managers.process import ProcessManager
 from dshplay.service.managers.schtasks import SchtasksManager
 from dshplay.service.managers.systemd import SystemdManager
 
-MANAGERS: dict[str, type[ProcessManager]] = {
-    "process": ProcessManager,
-    "systemd": SystemdManager,
-    "launchd": LaunchdManager,
-    "schtasks": SchtasksManager,
-    "desktop": ProcessManager,  # only for its keeper; the application owns the harness
+MANAGERS: dict[Manager, type[ProcessManager]] = {
+    Manager.PROCESS: ProcessManager,
+    Manager.SYSTEMD: SystemdManager,
+    Manager.LAUNCHD: LaunchdManager,
+    Manager.SCHTASKS: SchtasksManager,
+    Manager.DESKTOP: ProcessManager,  # only for its keeper; the application owns the harness
 }
 
 
@@ -24,6 +24,9 @@ def manager_for(layout: Layout, spec: ServiceSpec) -> ProcessManager:
     return MANAGERS[spec.manager](layout, spec)
 
 
-def automatic(layout: Layout) -> str:
-    own = {"win32": "schtasks", "darwin": "launchd"}.get(sys.platform, "systemd")
-    return "desktop" if layout.is_desktop else own if MANAGERS[own].is_available() else "process"
+def automatic(layout: Layout) -> Manager:
+    """Choose the system's own manager, where this user has it."""
+    if layout.is_desktop:
+        return Manager.DESKTOP
+    own = {"win32": Manager.SCHTASKS, "darwin": Manager.LAUNCHD}.get(sys.platform, Manager.SYSTEMD)
+    return own if MANAGERS[own].is_available() else Manager.PROCESS

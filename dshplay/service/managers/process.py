@@ -23,7 +23,7 @@ _LOG_BYTES = 5 << 20
 
 
 def first_directory(*candidates: str | None) -> str:
-    """A process outlives the directory that it was started in."""
+    """Return the first that still exists, or else the user's home. A process can outlive its directory."""
     return next((each for each in candidates if each and os.path.isdir(each)), str(Path.home()))
 
 
@@ -32,7 +32,7 @@ def environment_of(layout: Layout, spec: ServiceSpec) -> dict[str, str]:
 
 
 def open_log(layout: Layout) -> int:
-    """Makes the log private, since it holds the login token, and keeps it bounded. Returns its size."""
+    """Create the log, or rotate it if it is large, and return its size. It is private, since it holds the token."""
     with open(layout.log, "ab", opener=lambda name, flags: os.open(name, flags, disk.PRIVATE)) as log:
         size = log.tell()
     if size < _LOG_BYTES:
@@ -60,6 +60,7 @@ def _ask_to_end(layout: Layout, pid: int) -> None:
     if not WINDOWS:
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGTERM)
+            os.kill(pid, signal.SIGCONT)  # one that a signal has stopped can still write its sessions out
         return
     if client := Client.connect(layout):
         with client, suppress(Problem):
@@ -71,7 +72,10 @@ def _ask_to_end(layout: Layout, pid: int) -> None:
 
 
 def terminate(layout: Layout, pid: int) -> None:
-    """It is asked once only: a second signal would make the harness exit before it has written its sessions out."""
+    """End a harness, by force if asking is not enough.
+
+    It is asked once only: a second signal would make it exit before it has written its sessions out.
+    """
     identity, deadline = processes.identity(pid), time.monotonic() + STOP_WAIT
     _ask_to_end(layout, pid)
     while identity and processes.identity(pid) == identity:
@@ -101,11 +105,8 @@ class ProcessManager:
             started = disk.read_state(self._record)
         except Problem:
             return None  # a harness that is still there is found by its home
-        return (
-            int(started["pid"])
-            if started and started["identity"] and processes.identity(started["pid"]) == started["identity"]
-            else None
-        )
+        pid, identity = started.get("pid"), started.get("identity")
+        return pid if isinstance(pid, int) and identity and processes.identity(pid) == identity else None
 
     def start(self) -> None:
         open_log(self.layout)
@@ -118,13 +119,25 @@ class ProcessManager:
             terminate(self.layout, pid)
 
     def refresh(self) -> None:
-        """After the definition's files have changed."""
+        """Make the manager follow the files that define the service."""
 
     def start_keeper(self, attempt: int = 0) -> None:
         detach(self.spec.keeper, self.spec.keeper_env or environment.for_keeper(), "/")
 
+    def revive_keeper(self) -> None:
+        """Start the keeper for a companion that has lost it."""
+        ProcessManager.start_keeper(self)
+
+    def runs_keeper(self, pid: int, started_under: str | None) -> bool:
+        """Whether the keeper with this process is this manager's. It knows only what the service named at its start."""
+        return started_under == self.spec.manager
+
     def stop_keeper(self) -> None:
-        """Being asked to quit is enough."""
+        """Keep the manager from starting the keeper again."""
+
+    def warning(self) -> str | None:
+        """Say why the keeper, now that it has been started, is not this manager's."""
+        return None
 
     def log_tail(self, lines: int) -> list[str]:
         return disk.tail(self.layout.log, lines)

@@ -50,7 +50,7 @@ class SchtasksManager(LoginJobManager):
         return {self._definition: render("keeper-task.xml.j2", self.spec.stored() | values).encode("utf-16")}
 
     def is_intact(self) -> bool:
-        """The task as it is registered, which a person can edit or disable, has the settings that matter."""
+        """Whether the registered task, which a person can edit or disable, has the settings that matter."""
         registered = _schtasks("/query", "/tn", self._name, "/xml").stdout
         needed = ("<ExecutionTimeLimit>PT0S<", "<DisallowStartIfOnBatteries>false<", "<StopIfGoingOnBatteries>false<")
         at_logon = "<LogonTrigger>" in registered
@@ -66,5 +66,7 @@ class SchtasksManager(LoginJobManager):
         else:
             _schtasks("/delete", "/tn", self._name, "/f")
 
-    def run_job(self) -> bool:
-        return not _schtasks("/run", "/tn", self._name).rc
+    def start_keeper(self, attempt: int = 0) -> None:
+        # For a user who is not logged on, `/run` succeeds and runs nothing.
+        if attempt > 1 or _schtasks("/run", "/tn", self._name).rc:
+            super().start_keeper()

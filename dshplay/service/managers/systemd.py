@@ -25,7 +25,7 @@ def unit_name(layout: Layout, role: str) -> str:
 
 
 def _word(text: str) -> str:
-    """One argument of ExecStart, with nothing in it expanded."""
+    """Quote one argument of ExecStart, with nothing in it expanded."""
     escaped = re.sub(r'[\\"\x00-\x1f\x7f]', lambda found: f"\\x{ord(found[0]):02x}", text)
     return '"' + escaped.replace("%", "%%").replace("$", "$$") + '"'
 
@@ -68,7 +68,7 @@ def show(unit: str, *names: str) -> dict[str, str]:
 
 
 def unit_of(pid: int) -> tuple[str, bool] | None:
-    """The service that a process is the main one of, and whether it is a user's."""
+    """Name the service that a process is the main one of, and whether it is a user's."""
     group = (disk.read_optional(Path(f"/proc/{pid}/cgroup")) or b"").decode()
     found = re.search(r"(?m)^0::(.*)/([^/]+\.service)$", group)
     if not found:
@@ -83,7 +83,7 @@ def unit_of(pid: int) -> tuple[str, bool] | None:
 class SystemdManager(ProcessManager):
     @staticmethod
     def is_available() -> bool:
-        """The user's manager reads units from the account's home, whatever $HOME says."""
+        """Whether systemd runs, and $HOME is the account's home: the user's manager reads its units from there."""
         return Path("/run/systemd/system").is_dir() and Path.home() == Path(f"~{user_name()}").expanduser()
 
     @property
@@ -133,6 +133,9 @@ class SystemdManager(ProcessManager):
             return super().start_keeper()
         systemctl("restart", "--", unit_name(self.layout, "keeper"))
         return None
+
+    def runs_keeper(self, pid: int, started_under: str | None) -> bool:
+        return unit_of(pid) == (unit_name(self.layout, "keeper"), True)
 
     def stop_keeper(self) -> None:
         systemctl("stop", "--", unit_name(self.layout, "keeper"), check=False)
