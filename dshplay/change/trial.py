@@ -6,24 +6,27 @@ import hashlib
 import json
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from dshplay import resources, store
+from dshplay.change.finding_places import as_problem, place_of
+from dshplay.change.trial_data import StoredData, isolated_config
 from dshplay.change.trial_home import TrialHome, without_secrets
 from dshplay.errors import Position, Problem
-from dshplay.harness.composition import Patch, Tree
-from dshplay.harness.defects import DEFECTS
+from dshplay.harness import boot_output
+from dshplay.harness.boot_output import failure_summary as failure_summary
+from dshplay.harness.composition import Patch
+from dshplay.harness.findings import Baseline, Finding, Harm
+from dshplay.harness.health import Facts, diagnose
 from dshplay.harness.layout import COMPANION_ROW, Layout
 from dshplay.harness.syntax.values import Js, to_json_form
-from dshplay.profile.checks.tree import SourceMap
 from dshplay.profile.creation import ensure_profile
 from dshplay.profile.repairs import repair
 from dshplay.profile.stage import Stage
 from dshplay.protocol.service_spec import boot_wait
-from dshplay.secrets import mask_shapes
 from dshplay.service import environment
 from dshplay.stage.context import RunContext
 from dshplay.store.release import NO_TELEMETRY
@@ -31,162 +34,165 @@ from dshplay.system import disk, programs
 
 # Long enough for a plugin that throws from its first timer.
 _SETTLE_MS = 400
-# Rows whose data may be kept outside the home, and the folder that each gets instead.
-_DATA_ROOTS = {"session-persistence-jsonl": "sessions", "storage-json": "storages"}
 # They wait for a task on the command line, or a client on standard input.
 _RUNNERS = ("headless-startup", "headless-runner", "sdk-app-startup", "sdk-jsonrpc-server", "acp-app-startup", "acp")
 
 
-def _isolation(tree: Tree) -> Iterator[Patch]:
-    for row_id, folder in _DATA_ROOTS.items():
-        if (row := tree.find(row_id)) and isinstance(config := row.values.get("config"), dict):
-            yield {"id": row_id, "config": config | {"root": Js(f"dshHomePath('{folder}')")}}
-    config = row.values.get("config") if (row := tree.find("webserver")) else None
-    if isinstance(config, dict) and isinstance(config.get("port"), int | Js):
-        yield {"id": "webserver", "config": config | {"port": 0}}
-    yield from ({"id": row_id, "disabled": True} for row_id in (COMPANION_ROW, *_RUNNERS) if tree.find(row_id))
-
-
-def failure_summary(output: str) -> str:
-    """What the harness said, without stack frames and repeats."""
-    lines = (
-        line.rstrip() for line in output.splitlines() if not re.match(r"\s*(?:at |\.\.\. |\[cause\]|[}\]]|$)", line)
-    )
-    return mask_shapes("\n".join(line[:300] for line in list(dict.fromkeys(lines))[-12:]))
+def arguments_for_copy(arguments: Sequence[str], workdir: str) -> list[str]:
+    """The service's `args`, for a process that has to leave it its port, and runs in another directory."""
+    adapted: list[str] = []
+    for argument in arguments:
+        option, equals, value = argument.partition("=") if argument.startswith("-") else ("", "", argument)
+        if value.isdigit() and "--port" in (option, *adapted[-1:]):
+            value = "0"
+        elif value and workdir and Path(workdir, value).is_file():
+            value = str(Path(workdir, value))
+        adapted.append(option + equals + value)
+    return adapted
 
 
 class Trial:
     def __init__(self, stage: Stage, session: Path | None = None) -> None:
-        """`session` is the folder of a stored session, a copy of which must load."""
+        """`session` is the folder of a stored session, a whole copy of which must load."""
         self.stage, self.session = stage, session
         self.tree = stage.profile.tree()
-        self.places = SourceMap(stage.document, Position(str(stage.layout.manifest)))
+        self.open_errors: dict[str, Facts] = {}  # after the boot: by preset, what kept a session from opening
 
     @contextmanager
     def copy(self) -> Iterator[Layout]:
         with store.scratch() as directory:
             yield TrialHome(self.stage, directory).layout
 
-    def run(self, copy: Layout, *arguments: str | Path) -> programs.Finished:
+    def run(self, copy: Layout, *arguments: str | Path, cwd: Path | None = None) -> programs.Finished:
         service = self.stage.service()
         env = without_secrets(environment.inherited() | ({**service.inherited, **service.env} if service else {}))
         preload = f"--require {json.dumps(str(resources.COMPANION / 'ports.cjs'), ensure_ascii=False)}"
         env |= {"DSH_HOME": str(copy.home), "NODE_OPTIONS": f"{env.get('NODE_OPTIONS', '')} {preload}", **NO_TELEMETRY}
         argv = [self.stage.harness.release.executable, "--profile", copy.profile_name, *arguments]
-        return programs.run(argv, env=env, inherit=False, cwd=copy.home, timeout=boot_wait(service))
-
-    def _boot(self) -> tuple[list[dict[str, Any]] | None, str]:
-        with self.copy() as copy:
-            report, overlay = copy.home / "report.json", copy.home / "trial.json"
-            if self.session:
-                shutil.copytree(self.session, copy.home / self.session.relative_to(self.stage.layout.home))
-            probe = {
-                "id": "dshplay-trial",
-                "name": str(resources.COMPANION / "trial.mjs"),
-                "config": {"out": str(report), "settleMs": _SETTLE_MS, "session": self.session and self.session.name},
-            }
-            web = ["--no-open", "--port", "0"] if self.tree.find("web-startup") else []
-            overlay.write_text(json.dumps([*_isolation(self.tree), {"insert": [probe]}], default=to_json_form))
-            finished = self.run(copy, "--patch", overlay, *web)
-            found = json.loads(report.read_bytes()) if report.exists() and not finished.rc else None
-            return found, self.stage.secrets.mask(finished.stderr.replace(str(copy.home), str(self.stage.layout.home)))
-
-    def problems(self, doing: str = "booting a trial copy") -> list[Problem]:
-        """Apart from what the stock profile has too."""
-        self.stage.context.progress(doing)
-        manifest = Position(str(self.stage.layout.manifest))
-        try:
-            found, output = self._boot()
-        except Problem as problem:
-            return [
-                Problem(
-                    f"the trial boot failed: {problem.message}",
-                    problem.fix,
-                    problem.position or manifest,
-                    "boot-failed",
-                )
-            ]
-        if found is None:
-            blamed = next(
-                (
-                    row
-                    for name in reversed(re.findall(r"(?:entry |^ +)([\w@/.-]+)", output, re.M))
-                    if (row := self.tree.find(name))
-                ),
-                None,
-            )
-            place = self.place_of(blamed.id) if blamed else manifest
-            return [
-                Problem(
-                    f"the harness does not boot:\n{failure_summary(output)}",
-                    "fix or disable the row that it names",
-                    place,
-                    "boot-failed",
-                )
-            ]
-        problems = [
-            Problem(
-                f"the harness skips the bundle {name}: {reason}",
-                "reinstall it, or unlist it",
-                manifest,
-                "bundle-skipped",
-            )
-            for name, reason in re.findall(r"(?m)^dsh: skipping profile bundle (\S+): (.*)", output)
-        ]
-        for row_id, reason in re.findall(r'(?m)^dsh: disabling profile plugin row "(.*?)": (.*?)\. ', output):
-            problems.append(
-                Problem(
-                    f"the harness disables '{row_id}': {reason}",
-                    "use a compatible version",
-                    self.place_of(row_id),
-                    "row-failed",
-                )
-            )
-        return problems + self.row_problems(found)
-
-    def row_problems(self, found: list[dict[str, Any]]) -> list[Problem]:
-        unwell = [row for row in found if row["state"] in ("failed", "pending")]
-        defects = DEFECTS.get(self.stage.harness.release.version) if self.stage.harness.release.packaged else None
-        unwell = [row for row in unwell if not (defects and row["id"] in defects.failing_rows)]
-        stock = self._stock_failures() if unwell else []
-        return [
-            Problem(
-                self.stage.secrets.mask(mask_shapes(f"the row '{row['id']}' is {row['state']}: {row['reason'][:400]}")),
-                "correct its config or its plugin, or disable it",
-                self.place_of(row["id"]),
-                f"row-{row['state']}",
-            )
-            for row in unwell
-            if [row["id"], row["name"]] not in stock
-        ]
+        return programs.run(argv, env=env, inherit=False, cwd=cwd or copy.home, timeout=boot_wait(service))
 
     def place_of(self, row_id: Any, *path: str | int) -> Position:
-        """The last file that a person can edit which says something of the row."""
-        row = self.tree.find(row_id)
-        layer, patch = (
-            next(((layer, each) for layer, each in reversed(row.history()) if layer.path), (None, None))
-            if row
-            else (None, None)
-        )
-        return self.places.of(layer, patch, *path) if layer else Position(str(self.stage.layout.manifest))
+        return place_of(self.stage, row_id, *path)
 
-    def _stock_failures(self) -> list[list[str]]:
-        """The rows that fail with nothing but this profile's built-in bundles, as `office-to-pdf` does."""
-        release = self.stage.harness.release
-        bundles = [name for name in self.stage.profile.bundles() if name in release.template_bundles()]
-        repaired = self.stage.exists(self.stage.layout.profile_state / "repairs")
-        kept = release.directory / f"stock-{hashlib.sha256(repr((bundles, repaired)).encode()).hexdigest()[:12]}.json"
-        if not kept.exists():
-            with store.scratch() as directory:
-                stock = Stage(Layout(directory), RunContext(release.executable))
-                ensure_profile(stock)
-                stock.profile.set_bundles(bundles)
-                if repaired:
-                    repair(stock, stock.profile)
-                found, _ = Trial(stock)._boot()
-            disk.write_state(
-                kept,
-                {"rows": [[row["id"], row["name"]] for row in found or () if row["state"] in ("failed", "pending")]},
-            )
-        rows: list[list[str]] = disk.read_state(kept)["rows"]
-        return rows
+    def problems(self) -> list[Problem]:
+        """Boot the copy for `validate`."""
+        self.stage.context.progress("booting a trial copy")
+        # Whoever starts a harness by hand may have its key in their shell.
+        knows_keys = self.stage.service() is not None
+        found = (each for each in self.findings() if knows_keys or each.rule != "missing-credential")
+        return [as_problem(self.stage, each) for each in found]
+
+    def findings(self) -> list[Finding]:
+        """Boot the copy, and find what is wrong with it, apart from the rows that fail in the stock profile too."""
+        return without_stock_failures(self.stage, self._all_findings())
+
+    def _all_findings(self) -> list[Finding]:
+        try:
+            facts, output = self._boot()
+        except Problem as problem:
+            return [
+                Finding(
+                    "boot-failed", "boot", f"the trial boot failed: {problem.message}", problem.fix, Harm.STOPS_WORK
+                )
+            ]
+        if facts is None:
+            summary = boot_output.failure_summary(re.sub(r"(?m)^Full diagnostics: .*", "", output))
+            blamed = next(filter(self.tree.find, boot_output.rows_named(summary)), None)
+            fix = "correct what it names; `dshplay rescue` finds a plugin that is to blame"
+            return [
+                Finding("boot-failed", "boot", f"the harness does not boot:\n{summary}", fix, Harm.STOPS_WORK, blamed)
+            ]
+        model = facts.get("model")
+        if model and model["keyError"] and model["keyError"]["code"] != "MISSING_CREDENTIAL":
+            model["keyError"] = None  # a copy is signed in nowhere
+        presets = facts["presets"]["list"] if facts["presets"] else ()
+        self.open_errors = {each["id"]: each["openError"] for each in presets if each["openError"]}
+        found = [*boot_output.refusals(output), *diagnose(facts)]
+        return [*found, *self._left_out(facts, {each.subject for each in found})]
+
+    def _left_out(self, facts: Facts, explained: set[str]) -> Iterator[Finding]:
+        """Find rows of the user's that the harness has dropped, as newer ones do with a mere warning."""
+        loaded = {row["id"] for row in facts["rows"] or ()} | explained
+        for row in self.tree.roots if facts["rows"] else ():
+            is_users = any(layer.kind != "bundle" for layer, _ in row.history())
+            if is_users and isinstance(row.id, str) and row.id not in loaded:
+                cause, fix = f"the harness leaves out the row '{row.id}'", "check its `disabled`, `group` and `config`"
+                yield Finding("row-failed", row.id, cause, fix, row=row.id)
+
+    def _isolation(self, home: TrialHome) -> Iterator[Patch]:
+        """The patches that keep the copy away from the real data, port and keeper."""
+        for row in self.tree.by_id.values():
+            is_stock = not any(layer.path for layer, _ in row.history())
+            if not is_stock and not row.replaced and (config := isolated_config(row, home.stand_in)):
+                yield {"id": row.id, "config": config}
+        config = server.values.get("config") if (server := self.tree.find("webserver")) else None
+        if isinstance(config, dict) and isinstance(config.get("port"), int | Js):
+            yield {"id": "webserver", "config": config | {"port": 0}}
+        yield from ({"id": each, "disabled": True} for each in (COMPANION_ROW, *_RUNNERS) if self.tree.find(each))
+
+    def _boot(self) -> tuple[Facts | None, str]:
+        """Return the health check's facts, if the copy came up, and what it printed. Both name the real paths."""
+        stage, service = self.stage, self.stage.service()
+        workdir = service.workdir if service else ""
+        with store.scratch() as directory:
+            home, data = TrialHome(stage, directory), StoredData.of(stage.layout, self.tree)
+            if stage.stat(stage.layout.home).kind == "directory":
+                home.add_stored_data(data)
+            if self.session:
+                copy = directory / "sessions" / self.session.parent.name / self.session.name
+                shutil.copytree(self.session, copy, dirs_exist_ok=True)
+            report, overlay = directory / "report.json", directory / "trial.json"
+            config = {
+                "out": str(report),
+                "settleMs": _SETTLE_MS,
+                "session": self.session and self.session.name,
+                "workdir": workdir or str(Path.home()),
+            }
+            probe = {"id": "dshplay-trial", "name": str(resources.COMPANION / "trial.mjs"), "config": config}
+            overlay.write_text(json.dumps([*self._isolation(home), {"insert": [probe]}], default=to_json_form))
+            web = ["--no-open", "--port", "0"] if self.tree.find("web-startup") else []
+            own = arguments_for_copy(service.declared.get("args", ()), workdir) if service else []
+            finished = self.run(home.layout, "--patch", overlay, *web, *own, cwd=home.workdir)
+
+            originals = {copy: place for place, copy in home.stand_ins.items()}
+            originals |= {directory / "sessions": data.sessions, directory: stage.layout.home}
+            facts = json.loads(report.read_bytes()) if report.exists() and not finished.rc else None
+            return _with_paths(facts, originals), stage.secrets.mask(_with_paths(finished.stderr, originals))
+
+
+def _with_paths(value: Any, originals: dict[Path, Path]) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_paths(each, originals) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_with_paths(each, originals) for each in value]
+    if isinstance(value, str):
+        for copy, original in originals.items():
+            value = value.replace(str(copy), str(original))
+    return value
+
+
+def without_stock_failures(stage: Stage, findings: list[Finding]) -> list[Finding]:
+    """Leave out the rows that fail in this release whatever the home holds, unless no session can start for it."""
+    minor_rows = [each for each in findings if each.rule.startswith("row-") and each.harm is Harm.MINOR]
+    if not minor_rows or not stage.harness.find():
+        return findings
+    stock = stock_faults(stage)
+    return [each for each in findings if not (each in minor_rows and each.key in stock)]
+
+
+def stock_faults(stage: Stage) -> Baseline:
+    """Find what is wrong with nothing but this profile's built-in bundles. That takes one boot for each release."""
+    release = stage.harness.release
+    bundles = [name for name in stage.profile.bundles() if name in release.template_bundles()]
+    repaired = stage.exists(stage.layout.profile_state / "repairs")
+    kept = release.directory / f"faults-{hashlib.sha256(repr((bundles, repaired)).encode()).hexdigest()[:12]}.json"
+    if not kept.exists():
+        with store.scratch() as directory:
+            stock = Stage(Layout(directory), RunContext(release.executable))
+            ensure_profile(stock)
+            stock.profile.set_bundles(bundles)
+            if repaired:
+                repair(stock, stock.profile)
+            found = Trial(stock)._all_findings()
+        disk.write_state(kept, {"faults": [(*each.key, each.harm) for each in found]})
+    return {(rule, subject): Harm(harm) for rule, subject, harm in disk.read_state(kept)["faults"]}

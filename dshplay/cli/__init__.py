@@ -32,8 +32,8 @@ _COMMANDS = {
     "restart": "hosts",
     "resume": "hosts",
     "power": "power",
-    "history": "hosts",
-    "rollback": "hosts",
+    "history": "history",
+    "rollback": "history",
 }
 
 
