@@ -1,7 +1,14 @@
 // What one loaded agent is doing.
+import { JobResults } from "./job-results.mjs";
+import { TerminalResets } from "./terminal-resets.mjs";
 
-// The harness makes these again by itself.
-const isOwnMessage = ({ source }) => source.kind !== "goal" && source.kind !== "runtime-context";
+const COMMANDS_CACHED_MS = 1000;
+
+/** The report on a session that must not be taken for drained. Any keeper waits for one that runs and is not parked. */
+export function unknownReport(session, why, known = {}) {
+  const nothing = { parent: null, streaming: false, compacting: false, tools: [], queued: 0, stopped: false, goal: null, jobs: [], unsaved: false };
+  return { session, ...nothing, ...known, running: true, parked: false, asking: false, unknown: why };
+}
 
 export class Activity {
   turn = null; // until its end is on disk
@@ -16,59 +23,45 @@ export class Activity {
   lacksRoom = 0;
   startedBy; // the parent's tool call that made this subagent
   inWorkflow = false;
-  endHold; // while it waits for its interrupted work
+  liftBarrier; // while it waits for its interrupted work
+  faults = new Map(); // what could not be read the last time, and why
+  #commands = { readAt: -Infinity, found: [] };
+  #busyTerminals = new Set(); // those in which a command has outlasted its tool call
 
-  constructor(ctx, agent) {
-    this.ctx = ctx;
+  constructor(agent, carryover) {
     this.agent = agent;
-    const { origin, parentSession, cwd } = agent.session.header;
-    this.parent = origin === "subagent" ? parentSession : null;
-    this.cwd = cwd;
-    if (agent.status === "running") this.#catchUp();
+    this.parent = agent.parent;
+    this.jobResults = new JobResults(carryover, agent);
+    this.terminalResets = new TerminalResets(carryover, agent);
+    if (!agent.isRunning) return;
+    // The companion can arrive in the middle of a turn.
+    const { events, calls } = agent.lastTurn();
+    for (const event of events) this.observe(event);
+    for (const call of calls) this.tools.add(call);
   }
 
-  // The companion can arrive in the middle of a turn.
-  #catchUp() {
-    const events = this.agent.session.snapshotEvents();
-    const turn = events.slice(events.findLastIndex(({ type }) => type === "turn/start"));
-    for (const event of turn) this.observe(event);
-    const step = turn.slice(turn.findLastIndex(({ type }) => type.startsWith("step/")));
-    for (const { type, data } of step) if (type === "tool/call") this.tools.add({ name: data.name, callId: data.callId });
-  }
-
-  observe({ type, data }) {
-    if (type === "turn/start") Object.assign(this, { turn: data.turn, stopped: false });
-    else if (type === "turn/end") this.stopped = data.reason.kind === "aborted" && data.reason.reason?.kind === "user";
-    else if (type === "approval/asked") this.approvals.set(data.id, data);
-    else if (type === "approval/decided") this.approvals.delete(data.id);
-    else if (type === "step/end") {
+  observe(event) {
+    if (event.kind === "turnStarted") Object.assign(this, { turn: event.turn, stopped: false });
+    else if (event.kind === "turnEnded") this.stopped = event.byPerson;
+    else if (event.kind === "approvalAsked") this.approvals.set(event.id, event);
+    else if (event.kind === "approvalDecided") this.approvals.delete(event.id);
+    else if (event.kind === "stepEnded") {
       this.tools.clear();
       this.approvals.clear();
-      if (!this.agent.phase?.abort?.signal.aborted) this.strikes = 0;
+      this.forgetCommands();
+      if (!this.agent.isAborted) this.strikes = 0;
     }
   }
 
-  get isCompacting() {
-    return this.agent.phase?.kind === "maintenance" && !this.endHold;
-  }
-
-  get isAboutToWake() {
-    return this.agent.phase?.kind === "maintenance" && this.agent.phase.wakeRequested;
-  }
-
-  get armedGoal() {
-    const goal = this.ctx.get("goals")?.get(this.agent);
-    return goal?.phase === "active" && goal.activation === "armed" ? goal.id : null;
-  }
-
-  get jobs() {
-    const jobs = this.ctx.get("jobs");
-    // 0.2 takes the session's id, and 0.1 the agent.
-    const listed = jobs ? [...jobs.list(this.agent.id), ...jobs.list(this.agent)] : [];
-    // 0.2 lists a foreground command as a job too.
-    const inForeground = (label) => [...this.tools].some(({ command }) => command === label);
-    const open = listed.filter(({ status, label }) => ["running", "stopping"].includes(status) && !inForeground(label));
-    return [...new Map(open.map(({ id, kind, label }) => [id, { kind, label }])).values()];
+  /** Returns what `read` returns. If that throws, the session is unknown until the same read succeeds. */
+  attempt(what, read) {
+    try {
+      const result = read();
+      this.faults.delete(what);
+      return result;
+    } catch (error) {
+      this.faults.set(what, `cannot read ${what}: ${error.message}`);
+    }
   }
 
   /** The tool calls that are really at work, and not waiting for a person. */
@@ -77,49 +70,101 @@ export class Activity {
     return [...this.tools].filter((call) => !call.asksPerson && !asking.has(call.callId));
   }
 
+  /** Running or finished. 0.2 lists a foreground command as a job too. */
+  get #backgroundJobs() {
+    const inForeground = ({ label }) => [...this.tools].some(({ command }) => command === label);
+    return this.attempt("its jobs", () => this.agent.jobs().filter((job) => !inForeground(job))) ?? [];
+  }
+
+  /** What runs in its terminals. During a tool call that may be the call's own command, which is waited for anyway. */
+  get #terminalCommands() {
+    if (this.workingTools.length) return [];
+    if (performance.now() - this.#commands.readAt > COMMANDS_CACHED_MS) {
+      const commandsIn = ({ key, isPersons, commands }) => commands().map((label) => ({ kind: "terminal", label, key, isPersons }));
+      const found = this.attempt("what runs in its terminals", () => this.agent.terminals().flatMap(commandsIn)) ?? [];
+      this.#commands = { readAt: performance.now(), found };
+      for (const { key } of found) this.#busyTerminals.add(key);
+    }
+    return this.#commands.found;
+  }
+
+  forgetCommands() {
+    this.#commands.readAt = -Infinity;
+  }
+
+  /** What runs without a turn: background jobs, and commands in terminals. */
+  get jobs() {
+    return [...this.#backgroundJobs.filter(({ isFinished }) => !isFinished), ...this.#terminalCommands];
+  }
+
+  /** Writes down what the end of the process would erase. `isEnding` adds the output that is still growing. */
+  saveCarryover({ isEnding, inTeardown }) {
+    const { agent, jobResults, terminalResets } = this;
+    this.attempt("its terminals", () => {
+      const own = agent.terminals().filter(({ isPersons }) => !isPersons);
+      const describe = ({ key, name, tail }) => ({ key, name, tail: isEnding && this.#busyTerminals.has(key) ? tail() : undefined });
+      terminalResets.update(own.map(describe), inTeardown);
+      if (!inTeardown) terminalResets.remindIfRunning();
+    });
+    terminalResets.save();
+    jobResults.save(this.attempt("its jobs' results", () => jobResults.collect(this.#backgroundJobs, isEnding)) ?? []);
+  }
+
+  /** Why its work cannot be paused, or not be brought back, and so has to finish. `lacks` is from the self-check. */
+  obstacle(lacks) {
+    return lacks.drain ?? lacks.resume ?? (this.parent ? lacks.subagents : undefined);
+  }
+
   /** For the keeper's decisions. Null when there is nothing to say. */
-  report(unsaved) {
+  report(unsaved, lacks) {
+    const known = this.attempt("its state", () => this.#state(unsaved));
+    const [fault] = this.faults.values();
+    if (fault) return unknownReport(this.agent.id, fault, known ?? { parent: this.parent });
+    const { running, streaming, compacting, queued, goal, jobs, parent } = known;
+    const goesOn = running || streaming || compacting || goal || jobs.length || parent;
+    const obstacle = this.obstacle(lacks);
+    if (obstacle && (goesOn || (queued && lacks.resume))) return unknownReport(this.agent.id, obstacle, known);
+    return goesOn || queued || known.unsaved ? known : null;
+  }
+
+  #state(unsaved) {
     const { agent } = this;
-    const report = {
+    return {
       session: agent.id,
       parent: this.parent,
-      running: agent.status === "running",
+      running: agent.isRunning,
       parked: this.parked > 0,
       streaming: this.streams > 0,
-      compacting: this.isCompacting,
+      compacting: agent.isInMaintenance && !this.liftBarrier,
       tools: this.workingTools.map(({ name }) => name),
       asking: this.approvals.size + this.questions > 0,
-      queued: agent.inbox.nextTurn.filter(isOwnMessage).length,
+      queued: agent.queue.filter(({ target }) => target === "next-turn").length,
       stopped: this.stopped,
-      goal: this.armedGoal,
-      jobs: this.jobs,
+      goal: agent.armedGoal,
+      jobs: this.jobs.map(({ kind, label }) => ({ kind, label })),
       unsaved: unsaved || this.lacksRoom > 0,
     };
-    const { running, streaming, compacting, queued, goal, jobs, parent } = report;
-    return running || streaming || compacting || queued || goal || jobs.length || parent || report.unsaved ? report : null;
   }
 
   /** For the journal: all that it takes to carry on. Null when there is nothing to lose. */
   record(parentActivity) {
     const { agent } = this;
-    const pending = (target, messages) => messages.filter(isOwnMessage).map((message) => ({ target, message }));
-    const queue = [...pending("next-step", agent.inbox.nextStep), ...pending("next-turn", agent.inbox.nextTurn)];
-    const active = agent.status === "running" || this.turn !== null || this.isAboutToWake;
-    const [goal, jobs] = [this.armedGoal, this.jobs.map(({ label }) => label)];
-    const hasPrompts = queue.some(({ target, message }) => target === "next-turn" || message.source.kind === "user");
-    if (!(active || hasPrompts || goal || jobs.length || this.parent)) return null;
+    const active = agent.isRunning || this.turn !== null || agent.isAboutToWake;
+    const goal = agent.armedGoal;
+    const jobs = this.jobs.filter(({ isPersons }) => !isPersons).map(({ label }) => label);
+    if (!(active || agent.hasPrompts || goal || jobs.length || this.parent)) return null;
     return {
       session: agent.id,
       parent: this.parent,
-      cwd: this.cwd,
+      cwd: agent.cwd,
       awaited: this.inWorkflow || Boolean(parentActivity?.tools.has(this.startedBy)),
       active,
       turn: this.turn,
-      stopped: this.stopped || agent.phase?.abort?.signal.reason?.kind === "user",
-      queue: [...pending("next-turn", this.claimed), ...queue],
+      stopped: this.stopped || agent.isBeingStoppedByPerson,
+      queue: [...this.claimed.map((message) => ({ target: "next-turn", message })), ...agent.queue],
       goal,
       jobs,
-      approvals: [...this.approvals.values()].map(({ toolName }) => toolName),
+      approvals: [...this.approvals.values()].map(({ tool }) => tool),
       strikes: this.strikes,
     };
   }

@@ -1,4 +1,4 @@
-// Getting through to the keeper; see keeper/address.py.
+// Connecting to the keeper; see protocol/address.py.
 import fs from "node:fs";
 import net from "node:net";
 import path from "node:path";

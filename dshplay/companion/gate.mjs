@@ -1,39 +1,38 @@
-// Holds agents at their next model call. By then the prompt is in the log and no request has gone out; any earlier,
+// Parks agents at their next model call. By then the prompt is in the log and no request has gone out; any earlier,
 // and a restart would lose the prompt.
 
 const SEAL_OUTLIVES_KEEPER_MS = 5000;
-const SHELL_JOBS = ["bash", "pwsh"];
 
 export class Gate {
-  shut = false;
+  #isShut = false;
+  #tracker;
   #waiters = new Set();
   #opening;
 
-  constructor(ctx, work) {
-    this.work = work;
-    ctx.on("llm/stream", (options, next) => this.#stream(options, next));
+  constructor({ hooks, lifecycle }, tracker) {
+    this.#tracker = tracker;
+    hooks.aroundModelCall((call) => (next) => this.#stream(call, next));
     // Once sealed, not even an approval that a person gives in the last instant starts anything.
-    const answer = async (request, next) => {
+    hooks.aroundApproval((signal) => async (next) => {
       const outcome = await next();
-      await this.#until(() => !work.sealed, request.signal);
+      await this.#until(() => !tracker.sealed, signal);
       return outcome;
-    };
-    ctx.on("approval/request", answer, { prepend: true });
-    ctx.effect(() => () => this.set("open"));
+    });
+    lifecycle.onDispose(() => this.set("open"));
   }
 
   /** `open`; `shut`, which lets running work finish; or `sealed`, which lets nothing start. */
   set(position) {
     clearTimeout(this.#opening);
-    this.shut = position !== "open";
-    this.work.sealed = position === "sealed";
-    for (const activity of this.work.activities.values()) this.work.touch(activity);
+    this.#isShut = position !== "open";
+    this.#tracker.sealed = position === "sealed";
+    this.#tracker.touchAll();
     this.reconsider();
   }
 
   /** Nobody is left to open the gate. If it is sealed, a stop is on its way, and is given a moment to arrive. */
   abandon() {
-    if (this.work.sealed) this.#opening = setTimeout(() => this.set("open"), SEAL_OUTLIVES_KEEPER_MS).unref();
+    if (this.#tracker.sealed) this.#opening = setTimeout(() => this.set("open"), SEAL_OUTLIVES_KEEPER_MS).unref();
     else this.set("open");
   }
 
@@ -57,28 +56,35 @@ export class Gate {
 
   // An ancestor inside a tool call or a job may be waiting for this agent, and cannot reach the gate before it ends.
   #isAwaited(activity) {
-    const parent = this.work.activities.get(activity?.parent);
+    const parent = this.#tracker.activities.get(activity.parent);
     if (!parent) return false;
-    const waits = parent.workingTools.length || parent.jobs.some(({ kind }) => !SHELL_JOBS.includes(kind));
-    return Boolean(waits) || this.#isAwaited(parent);
+    return parent.workingTools.length > 0 || parent.jobs.some(({ mayAwaitAgents }) => mayAwaitAgents) || this.#isAwaited(parent);
   }
 
-  async *#stream(options, next) {
-    const { work } = this;
-    const activity = work.activities.get(options.sessionId);
+  #mayPass(activity, { hasPurpose }) {
+    const { sealed, lacks } = this.#tracker;
+    if (!this.#isShut) return true;
+    if (sealed) return false;
+    // A title or a compaction has a purpose, and a tool may itself call the model.
+    if (!activity || hasPurpose || activity.workingTools.length) return true;
+    // The drain waits for such a session to finish, so parking it would never end.
+    return Boolean(activity.obstacle(lacks)) || this.#isAwaited(activity);
+  }
+
+  async *#stream(call, next) {
+    const tracker = this.#tracker;
+    const activity = tracker.activities.get(call.session);
     const count = (what, by) => {
       if (activity) activity[what] += by;
-      work.touch(activity);
+      tracker.touch(activity);
     };
-    // A title or a compaction has a purpose, and a tool may itself call the model.
-    const isPartOfRunningWork = () => options.purpose || activity?.workingTools.length || this.#isAwaited(activity);
-    const mayPass = () => !this.shut || (!work.sealed && (!activity || isPartOfRunningWork()));
+    const mayPass = () => this.#mayPass(activity, call);
     if (!mayPass()) {
-      if (activity) await work.flush(activity.agent);
+      if (activity) await tracker.flush(activity);
       count("parked", 1);
-      await this.#until(mayPass, options.signal);
+      await this.#until(mayPass, call.signal);
       count("parked", -1);
-      options.signal?.throwIfAborted();
+      call.signal?.throwIfAborted();
     }
     count("streams", 1);
     try {

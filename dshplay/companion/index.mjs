@@ -1,100 +1,77 @@
-// dshplay's companion. It decides nothing: it reports, keeps the journal, holds the gate and does as the keeper says.
-// It injects no service, so that a reload of any other row leaves it standing.
+// dshplay's companion: it reports the harness's work to the keeper, keeps the journal, holds the gate and does as the
+// keeper says. See docs/companion.md.
 import { randomUUID } from "node:crypto";
-import path from "node:path";
-import { fileURLToPath } from "node:url";
+import { forgetDeletedSessions } from "./carryover.mjs";
+import { deliver } from "./delivery.mjs";
 import { Gate } from "./gate.mjs";
-import { holdUntilResumed } from "./hold.mjs";
-import { Journal } from "./journal.mjs";
+import { attach } from "./harness/index.mjs";
 import { Link } from "./link.mjs";
-import { offerRoutes } from "./routes.mjs";
-import { describeRows } from "./rows.mjs";
-import { deliver, exists, inspect } from "./sessions.mjs";
-import { offerTools } from "./tools.mjs";
-import { Work } from "./work.mjs";
+import { Reporter } from "./reporter.mjs";
+import { awaitResume } from "./resume-barrier.mjs";
+import { routeOffer } from "./routes.mjs";
+import { Tracker } from "./tracker.mjs";
 
 const PROTOCOL = 1;
-const JOB_POLL_MS = 200;
 
 export const name = "dshplay";
 
-export function apply(ctx, { stateDir, profile }) {
-  // In the home's patch file, the row reaches every profile.
-  const booted = ctx.get("profileContext")?.name ?? path.basename(fileURLToPath(ctx.baseUrl));
-  if (booted !== profile) return;
-  const bootId = (globalThis[Symbol.for("dshplay.bootId")] ??= randomUUID());
-  let [ready, told, timer] = [false, "", undefined];
+export function apply(ctx, config) {
+  attach(ctx, config, (harness) => start(harness, config.stateDir));
+}
 
-  const journal = new Journal(stateDir);
-  const state = () => ({ ready: ready && !work.isReloading, sessions: work.reports() });
-  const report = () => {
-    const now = state();
-    gate.reconsider();
-    if (JSON.stringify(now) !== told) link.tell("state", now);
-    told = JSON.stringify(now);
-    // A job's end is announced only to its own agent.
-    timer = now.sessions.some(({ jobs }) => jobs.length) ? setTimeout(report, JOB_POLL_MS).unref() : undefined;
-    if (timer) timer.isPoll = true;
-  };
-  const notify = (kind, details) => {
+function start(harness, stateDir) {
+  const { lifecycle, sessions } = harness;
+  const bootId = (globalThis[Symbol.for("dshplay.bootId")] ??= randomUUID());
+
+  const tracker = new Tracker(harness, stateDir, (kind, details) => {
+    if (kind === "rowsChanged") return reporter.recheck();
     if (kind !== "changed") return link.tell(kind, details);
-    if (timer && !timer.isPoll) return;
-    clearTimeout(timer);
-    timer = setTimeout(report, 5).unref();
-  };
-  const work = new Work(ctx, journal, notify);
-  const gate = new Gate(ctx, work);
+    gate.reconsider();
+    reporter.soon();
+  });
+  const gate = new Gate(harness, tracker);
+  const reporter = new Reporter(harness, tracker, (call, args) => link.tell(call, args));
 
   const handlers = {
     async gate({ position }) {
       gate.set(position);
-      if (position === "sealed") await Promise.all([...work.activities.values()].map(({ agent }) => work.flush(agent)));
-      work.sync();
-      return state();
+      await tracker.refresh();
+      return reporter.state();
     },
-    // Windows has no signal that lets the harness write its sessions out.
-    terminate: () => void setImmediate(() => process.emit("SIGTERM")),
-    canRestart: () => Boolean(ctx.get("desktopActions")?.requestRestart),
-    requestRestart: () => ctx.get("desktopActions").requestRestart(),
-    rows: () => describeRows(ctx),
-    inspect: (args) => inspect(ctx, args),
+    terminate: lifecycle.terminate,
+    canRestart: lifecycle.canRestart,
+    requestRestart: lifecycle.requestRestart,
+    rows: harness.rows,
+    url: harness.web.loginUrl,
+    inspect: sessions.inspect,
+    exists: ({ session }) => sessions.exists(session),
     async deliver(args) {
-      await deliver(ctx, work, args);
-      report();
+      await deliver(harness, tracker, args);
+      reporter.now();
     },
-    exists: ({ session }) => exists(ctx, session),
     configure({ tools, routes }) {
-      setTools(tools);
-      setRoutes(routes);
-    },
-    url() {
-      const server = ctx.get("webServer");
-      const host = server?.host?.includes(":") ? `[${server.host}]` : (server?.host ?? "127.0.0.1");
-      return server && ctx.get("connection")?.authenticatedUrl(`${server.protocol?.replace(":", "") ?? "http"}://${host}:${server.port}`);
+      harness.offerTools(tools, (name, input, session) => link.ask("tool", { name, input, session }));
+      offerRoutes(routes);
     },
   };
   const onUp = () => {
     link.tell("hello", { protocol: PROTOCOL, pid: process.pid, boot_id: bootId });
-    told = "";
-    report();
+    reporter.fromScratch();
   };
   const link = new Link(stateDir, { handlers, onUp, onDown: () => gate.abandon() });
-  holdUntilResumed(ctx, work, link);
-  const setTools = offerTools(ctx, link);
-  const setRoutes = offerRoutes(ctx, link, bootId);
+  const offerRoutes = routeOffer(harness.web, link, bootId);
+  const tellTrouble = (what) => (error) => link.tell("trouble", { message: `${what}: ${error.message}` });
 
-  ctx.effect(() => () => {
-    clearTimeout(timer);
+  tracker.onLoaded = (activity) => awaitResume(activity, tracker, link).catch(tellTrouble("cannot keep new prompts behind restored work"));
+  harness.hooks.onFault(() => reporter.recheck());
+  lifecycle.onDispose(() => {
+    reporter.stop();
     link.close();
   });
-  ctx.inject(["appReady"], (inner) => {
-    inner.effect(() =>
-      inner.appReady.onReady(() => {
-        // Not before: a second harness that then fails to get the port must not take the first one's records.
-        journal.adopt();
-        ready = true;
-        notify("changed");
-      }),
-    );
+  lifecycle.onReady(() => {
+    // Not before: a second harness that then fails to get the port must not take the first one's records.
+    tracker.journal.adopt();
+    reporter.booted();
+    forgetDeletedSessions(stateDir, sessions.isStored).catch(tellTrouble("cannot remove old job results"));
   });
 }

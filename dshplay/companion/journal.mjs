@@ -3,25 +3,7 @@
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import { SPARE, readStored } from "./stored.mjs";
-
-const FORMAT = 1;
-
-// Windows refuses to replace or remove a file while the keeper or a scanner has it open.
-function patiently(operation, ...args) {
-  for (let left = process.platform === "win32" ? 50 : 0; ; left--) {
-    try {
-      return operation(...args);
-    } catch (error) {
-      if (!left || !["EPERM", "EBUSY", "EACCES"].includes(error.code)) throw error;
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
-    }
-  }
-}
-
-function remove(file) {
-  for (const each of [file, file + SPARE]) patiently(fs.rmSync, each, { force: true });
-}
+import { listStored, makeDirectory, moveStored, readStored, removeStored, writeStored } from "./stored.mjs";
 
 export class Journal {
   #entries = new Map();
@@ -30,15 +12,10 @@ export class Journal {
   constructor(stateDir) {
     this.live = path.join(stateDir, "work", "live");
     this.handoffs = path.join(stateDir, "work", "handoffs");
-    this.#makeDirectories();
     for (const dir of [this.live, this.handoffs]) {
-      const names = fs.readdirSync(dir).filter((name) => name.endsWith(".json"));
-      for (const name of names) this.#interrupted.push({ name, session: readStored(path.join(dir, name))?.session });
+      makeDirectory(dir);
+      for (const name of listStored(dir)) this.#interrupted.push({ name, session: readStored(path.join(dir, name))?.session });
     }
-  }
-
-  #makeDirectories() {
-    for (const dir of [this.live, this.handoffs]) fs.mkdirSync(dir, { recursive: true, mode: 0o700 });
   }
 
   hasHandoff(session) {
@@ -47,16 +24,14 @@ export class Journal {
     return this.#interrupted.some((each) => each.session === session);
   }
 
-  /** Hand over what an earlier process left. */
+  /** Hands over what an earlier process left. */
   adopt() {
     const own = new Set([...this.#entries.values()].map(({ name }) => name));
-    for (const name of fs.readdirSync(this.live)) if (name.endsWith(".json") && !own.has(name)) this.#handOver(name);
+    for (const name of listStored(this.live)) if (!own.has(name)) this.#handOver(name);
   }
 
   #handOver(name) {
-    for (const file of [name + SPARE, name]) {
-      if (fs.existsSync(path.join(this.live, file))) patiently(fs.renameSync, path.join(this.live, file), path.join(this.handoffs, file));
-    }
+    moveStored(path.join(this.live, name), path.join(this.handoffs, name));
   }
 
   get(session) {
@@ -64,23 +39,21 @@ export class Journal {
   }
 
   set(session, record) {
+    if (!this.#entries.has(session)) this.#entries.set(session, { name: `${randomUUID()}.json` });
     const entry = this.#entries.get(session);
-    if (!record) {
-      if (entry) remove(path.join(this.live, entry.name));
-      return this.#entries.delete(session);
-    }
-    const text = JSON.stringify({ format: FORMAT, ...record });
-    if (text === entry?.text) return;
-    const name = entry?.name ?? `${randomUUID()}.json`;
-    const temporary = path.join(this.live, "next.tmp");
-    this.#makeDirectories(); // someone may have deleted them
-    // Synchronous, so that a prompt is on disk before it is acknowledged.
-    fs.writeFileSync(temporary, text, { mode: 0o600, flush: true });
-    patiently(fs.renameSync, temporary, path.join(this.live, name));
-    this.#entries.set(session, { name, text, record });
-    fs.writeFileSync(path.join(this.live, name + SPARE), text, { mode: 0o600 });
+    const text = JSON.stringify(record);
+    if (text === entry.text) return;
+    writeStored(path.join(this.live, entry.name), record);
+    Object.assign(entry, { text, record });
   }
 
+  delete(session) {
+    const entry = this.#entries.get(session);
+    if (entry) removeStored(path.join(this.live, entry.name));
+    this.#entries.delete(session);
+  }
+
+  /** Hands a session's record over, because its work has been cut off. */
   cut(session) {
     const entry = this.#entries.get(session);
     if (!entry) return;
@@ -95,11 +68,12 @@ export class Journal {
     for (const entry of this.#entries.values()) this.#touch(entry);
   }
 
-  #touch({ name }) {
-    fs.utimesSync(path.join(this.live, name), new Date(), new Date());
+  #touch({ name, record }) {
+    if (record) fs.utimesSync(path.join(this.live, name), new Date(), new Date());
   }
 
+  /** Removes handoffs whose work is live again. */
   consume(names) {
-    for (const name of names) remove(path.join(this.handoffs, path.basename(name)));
+    for (const name of names) removeStored(path.join(this.handoffs, path.basename(name)));
   }
 }

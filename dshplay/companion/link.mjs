@@ -14,6 +14,7 @@ export class Link {
   #calls = 0;
   #closed = false;
   #lonelySince = performance.now();
+  #revivedAt = -Infinity;
 
   constructor(stateDir, { handlers, onUp, onDown }) {
     Object.assign(this, { stateDir, handlers, onUp, onDown });
@@ -42,9 +43,9 @@ export class Link {
     if (answer === undefined) socket.on("connect", up);
     socket.on("close", () => {
       if (this.#socket === socket) this.#lost();
-      const lonely = performance.now() - this.#lonelySince;
-      if (lonely > REVIVE_AFTER_MS && !this.#closed) this.#revive();
-      setTimeout(() => this.#connect(), lonely < 1000 ? 50 : 250).unref();
+      const waited = performance.now() - Math.max(this.#lonelySince, this.#revivedAt);
+      if (waited > REVIVE_AFTER_MS && !this.#closed) this.#revive();
+      setTimeout(() => this.#connect(), waited < 1000 ? 50 : 250).unref();
     });
   }
 
@@ -58,7 +59,7 @@ export class Link {
 
   // Where no service manager watches the keeper, the service's definition says how to start it.
   #revive() {
-    this.#lonelySince = performance.now();
+    this.#revivedAt = performance.now();
     try {
       const { revive } = readStored(path.join(this.stateDir, "service.json")) ?? {};
       if (!revive) return;

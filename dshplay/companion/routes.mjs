@@ -1,3 +1,5 @@
+// The routes that the page and scripts call. The keeper answers all but the health route.
+
 const LARGEST_BODY = 8192;
 
 function respond(response, status, body) {
@@ -19,13 +21,11 @@ async function readBody(request) {
   }
 }
 
-/** Serves the routes that the keeper names, and passes each request on to it. Returns the way to name them. */
-export function offerRoutes(ctx, link, bootId) {
-  let fiber;
-  const guarded = (connection, path, method) => async (request, response) => {
-    // A bare route has no check of its own, so it borrows the one that guards the harness's API.
-    const rejection = connection.requestRejection(request);
-    if (rejection) return respond(response, rejection, { error: "refused" });
+/** Returns `offer(methods)`, which serves each path in `methods`. Only its first call counts. */
+export function routeOffer(web, link, bootId) {
+  let isOffered = false;
+  const passOn = (path, method) => async (request, response, refusal) => {
+    if (refusal) return respond(response, refusal, { error: "refused" });
     if (request.method !== method) return respond(response, 405, { error: `use ${method}` });
     const body = await readBody(request);
     if (!body) return respond(response, 400, { error: "the body must be a JSON object of at most 8 KiB" });
@@ -36,17 +36,10 @@ export function offerRoutes(ctx, link, bootId) {
       respond(response, error.refused ? 400 : 503, { error: error.message });
     }
   };
-  return (routes) => {
-    fiber ??= ctx.inject(["webServer", "connection"], (inner) => {
-      const handlers = Object.entries(routes).map(([path, method]) => [path, guarded(inner.connection, path, method)]);
-      handlers.push(["/__dsh_health", (_request, response) => respond(response, 200, { token: bootId })]);
-      for (const [path, handler] of handlers) {
-        try {
-          inner.effect(() => inner.webServer.register({ kind: "exact", path, handler }));
-        } catch {
-          // A community plugin has this route already.
-        }
-      }
-    });
+  return (methods) => {
+    if (isOffered) return;
+    isOffered = true;
+    const health = { path: "/__dsh_health", isPublic: true, handle: (_request, response) => respond(response, 200, { token: bootId }) };
+    web.serve([...Object.entries(methods).map(([path, method]) => ({ path, handle: passOn(path, method) })), health]);
   };
 }

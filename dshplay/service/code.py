@@ -42,7 +42,8 @@ def keeper_command(layout: Layout) -> list[str]:
 
 
 def companion_row(layout: Layout) -> Patch:
-    files = {path.name: path.read_bytes() for path in sorted(resources.COMPANION.iterdir()) if path.is_file()}
+    paths = filter(Path.is_file, sorted(resources.COMPANION.rglob("*")))
+    files = {path.relative_to(resources.COMPANION).as_posix(): path.read_bytes() for path in paths}
     directory = _keep(f"companion/{hashlib.sha256(repr(files).encode()).hexdigest()[:20]}", files)
     config = {"stateDir": str(layout.state), "profile": layout.profile_name}
     return {"id": COMPANION_ROW, "name": str(directory / "index.mjs"), "config": config}

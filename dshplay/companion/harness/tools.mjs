@@ -1,8 +1,10 @@
-/** Offers agents the tools that the keeper describes, and passes each call on to it. Returns the way to change them. */
-export function offerTools(ctx, link) {
+// Tools of the companion's own.
+
+/** Returns `offer(tools, run)`, which replaces the tools offered so far. `run(name, input, session)` answers a call. */
+export function toolOffer(ctx) {
   let described = "[]";
   let fiber;
-  return (tools) => {
+  return (tools, run) => {
     if (JSON.stringify(tools) === described) return;
     described = JSON.stringify(tools);
     fiber?.dispose();
@@ -13,7 +15,7 @@ export function offerTools(ctx, link) {
           description,
           parameters,
           output: { schema: { type: "string" }, render: (_args, text) => [{ type: "text", text }] },
-          execute: (input, exec) => link.ask("tool", { name, input, session: exec.agent.id }),
+          execute: (input, exec) => run(name, input, exec.agent.id),
         });
       }
     });

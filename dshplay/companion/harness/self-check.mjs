@@ -1,0 +1,94 @@
+// Finds out what the adapter cannot do on this harness. It calls no model and changes nothing.
+import { loginUrl } from "./web.mjs";
+
+const ABILITIES = {
+  drain: "drain",
+  resume: "resume sessions",
+  subagents: "resume subagents",
+  jobs: "keep job results",
+  routes: "serve the page's routes",
+  url: "give the login address",
+  tools: "offer tools to agents",
+};
+
+const heard = new Set();
+const faults = new Map(); // by event: why the last one could not be handled
+
+/** Notes that an event has come, and how handling it went. Returns whether that is news. */
+export function noteHeard(event, error) {
+  const fault = error && String(error.message ?? error);
+  const isNews = !heard.has(event) || faults.get(event) !== fault;
+  heard.add(event);
+  if (fault) faults.set(event, fault);
+  else faults.delete(event);
+  return isNews;
+}
+
+/** Starts a model call that ends in our own listener. Without the hook, it yields a stream that is never started. */
+function modelCallsPassHook(ctx) {
+  let passed = false;
+  const listener = () => {
+    passed = true;
+    return (async function* () {})();
+  };
+  const stopListening = ctx.on("llm/stream", listener, { prepend: true });
+  try {
+    ctx.get("llm").stream({ provider: "dshplay-self-check", model: "none", purpose: "self-check", messages: [] });
+  } finally {
+    stopListening();
+  }
+  return passed;
+}
+
+/** For an event that cannot be provoked without effects: it has been heard, or its service's code names it. */
+function announces(service, event) {
+  if (heard.has(event)) return true;
+  const named = new RegExp(`["']${event}["']`);
+  for (let each = Object.getPrototypeOf(service); each; each = Object.getPrototypeOf(each)) {
+    if (named.test(String(each.constructor))) return true;
+  }
+  return false;
+}
+
+/** Each is `[ability, what it needs, whether that is there]`. A service that a profile leaves out is needed for nothing. */
+function needs(ctx) {
+  const has = (name, member) => () => ctx.get(name)[member] !== undefined;
+  const ifThere = (name, test) => () => !ctx.get(name) || test();
+  const method = (key, name, member) => [key, `${name}.${member}`, has(name, member)];
+  const methodIfThere = (key, name, member, given = name) => [key, `${name}.${member}`, ifThere(given, has(name, member))];
+  const hook = (name, event) => ["drain", `the ${event} hook`, () => announces(ctx.get(name), event)];
+  return [
+    method("drain", "agents", "list"),
+    method("drain", "sessions", "flush"),
+    ["drain", "the llm/stream hook", () => heard.has("llm/stream") || modelCallsPassHook(ctx)],
+    hook("tools", "tools/execute"),
+    hook("agents", "agent/created"),
+    hook("agents", "agent/disposed"),
+    methodIfThere("drain", "jobs", "list"),
+    methodIfThere("drain", "goals", "get"),
+    methodIfThere("resume", "sessionController", "resolveAgent", "webServer"),
+    methodIfThere("resume", "goals", "resume"),
+    methodIfThere("subagents", "subagents", "prompt"),
+    methodIfThere("subagents", "sessionQuery", "observeSession", "subagents"),
+    methodIfThere("jobs", "jobs", "store"),
+    methodIfThere("routes", "webServer", "register"),
+    ["routes", "a check of who is logged in", ifThere("webServer", () => has("connection", "requestRejection")() || has("connection", "admit")())],
+    ["url", "a source of login addresses", ifThere("webServer", () => loginUrl(ctx))],
+    methodIfThere("tools", "tools", "register"),
+  ];
+}
+
+function holds(test) {
+  try {
+    return Boolean(test());
+  } catch {
+    return false;
+  }
+}
+
+/** Returns `{ key, ability, missing }` for each thing that the harness lacks. Call it once the harness is ready. */
+export function checkAdapter(ctx) {
+  const lacking = needs(ctx).filter(([, , test]) => !holds(test));
+  const misunderstood = [...faults].map(([event, why]) => ["drain", `the known form of the ${event} hook (${why})`]);
+  return [...lacking, ...misunderstood].map(([key, missing]) => ({ key, ability: ABILITIES[key], missing }));
+}

@@ -1,0 +1,83 @@
+// Tells the keeper the state of the sessions and the adapter's abilities, whenever either changes.
+
+const GATHER_MS = 5;
+const JOB_POLL_MS = 200;
+
+export class Reporter {
+  #harness;
+  #tracker;
+  #tell;
+  #isBooted = false;
+  #needsCheck = true;
+  #told = {};
+  #timer;
+  #poll;
+
+  constructor(harness, tracker, tell) {
+    this.#harness = harness;
+    this.#tracker = tracker;
+    this.#tell = tell;
+  }
+
+  booted() {
+    this.#isBooted = true;
+    this.soon();
+  }
+
+  /** Has the adapter check itself again, once no row is loading. */
+  recheck() {
+    this.#needsCheck = true;
+    this.soon();
+  }
+
+  soon() {
+    this.#timer ??= setTimeout(() => this.now(), GATHER_MS).unref();
+  }
+
+  /** For a keeper that has heard nothing yet. */
+  fromScratch() {
+    this.#told = {};
+    this.now();
+  }
+
+  state() {
+    const ready = this.#isBooted && !this.#tracker.isReloading;
+    if (ready && this.#needsCheck) this.#check();
+    return { ready, sessions: this.#tracker.reports() };
+  }
+
+  #check() {
+    this.#needsCheck = false;
+    const lacks = {};
+    for (const { key, missing } of this.#harness.check()) lacks[key] = lacks[key] ? `${lacks[key]} and ${missing}` : `the harness lacks ${missing}`;
+    this.#tracker.lacks = lacks;
+  }
+
+  now() {
+    this.stop();
+    const state = this.state();
+    const { lacks } = this.#tracker;
+    // An older keeper logs an error for a call that it does not know, so a sound harness does not make this one.
+    if (Object.keys(lacks).length || this.#told.abilities) this.#tellIfNew("abilities", { lacks });
+    this.#tellIfNew("state", state);
+    // The end of a job is announced only to its own agent, and that of a command in a terminal to nobody.
+    const polled = state.sessions.filter(({ jobs, unknown }) => jobs.length || unknown);
+    const touch = () => {
+      for (const { session } of polled) this.#tracker.touch(this.#tracker.activities.get(session));
+      this.soon();
+    };
+    if (polled.length) this.#poll = setTimeout(touch, JOB_POLL_MS).unref();
+  }
+
+  #tellIfNew(call, args) {
+    const text = JSON.stringify(args);
+    if (text !== this.#told[call]) this.#tell(call, args);
+    this.#told[call] = text;
+  }
+
+  stop() {
+    clearTimeout(this.#timer);
+    clearTimeout(this.#poll);
+    this.#timer = undefined;
+  }
+}
