@@ -32,6 +32,23 @@ class Resumer:
     def pending(self) -> list[str]:
         return list(self.waiting.by_session())
 
+    def held_reasons(self) -> dict[str, str]:
+        return {name: decisions.merged([*records.values()])["why"] for name, records in self.held.by_session().items()}
+
+    def take_outcomes(self) -> dict[str, dict[str, str]]:
+        outcomes, self.outcomes = self.outcomes, {}
+        return outcomes
+
+    def keep_mission(self, session: str, mission: str, not_on: str | None = None) -> None:
+        record = {"session": session, "mission": decisions.after_restart(mission)}
+        self.waiting.put("mission", record | ({"not_on": not_on} if not_on else {}))
+
+    def cancel_missions(self, not_on: str, why: str) -> None:
+        for session, records in self.waiting.by_session().items():
+            if any(record.get("not_on") == not_on for record in records.values()):
+                told = f"The restart that was asked for did not happen: {why}"
+                self.waiting.put("mission", {"session": session, "mission": told})
+
     def _is_due(self, session: str, records: Records) -> bool:
         # A mission is for the next boot.
         later = any(
