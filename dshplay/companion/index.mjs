@@ -5,6 +5,7 @@ import { forgetDeletedSessions } from "./carryover.mjs";
 import { deliver } from "./delivery.mjs";
 import { Gate } from "./gate.mjs";
 import { attach } from "./harness/index.mjs";
+import { checkHealth } from "./health.mjs";
 import { Link } from "./link.mjs";
 import { Reporter } from "./reporter.mjs";
 import { awaitResume } from "./resume-barrier.mjs";
@@ -42,6 +43,7 @@ function start(harness, stateDir) {
     canRestart: lifecycle.canRestart,
     requestRestart: lifecycle.requestRestart,
     rows: harness.rows,
+    health: harness.bind(checkHealth),
     url: harness.web.loginUrl,
     inspect: sessions.inspect,
     exists: ({ session }) => sessions.exists(session),

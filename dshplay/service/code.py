@@ -9,8 +9,8 @@ from pathlib import Path
 from dshplay import resources, store
 from dshplay.harness.composition import Patch
 from dshplay.harness.layout import COMPANION_ROW, Layout
+from dshplay.service import lasting_python
 from dshplay.system import disk
-from dshplay.system.native import launcher
 
 
 def _keep(name: str, files: dict[str, bytes]) -> Path:
@@ -33,7 +33,7 @@ def keeper_command(layout: Layout) -> list[str]:
         root = _keep(f"code/{payload.digest()}", payload.contents())
     (root / store.KEEPER_MARK).touch()
     return [
-        launcher.background_python(),
+        lasting_python.command(),
         "-I",
         "-S",
         str(root / "dshplay" / "keeper" / "__main__.py"),

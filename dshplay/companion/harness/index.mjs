@@ -23,6 +23,8 @@ function adapt(ctx, tree) {
     offerTools: toolOffer(ctx),
     rows: () => describeRows(ctx),
     check: () => checkAdapter(ctx),
+    /** For a probe that is also run in a trial, where there is no companion. */
+    bind: (probe) => (args) => probe(ctx, args),
   };
 }
 
