@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from dshplay.change import trial_needs
 from dshplay.change.drivers.desktop import DesktopDriver
 from dshplay.change.drivers.driver import Driver
 from dshplay.change.drivers.managed import ManagedDriver
 from dshplay.change.executor import Executor, FileSteps
+from dshplay.change.health import HealthCheck
 from dshplay.change.home_views import HomeViews
 from dshplay.change.phase_log import PhaseLog
 from dshplay.change.plan import Harness, Situation, plan_change
@@ -29,6 +31,7 @@ class Cutover:
         layout = Layout(stage.layout.home, self._booted_profile())
         self._views = HomeViews(stage, layout, self._before)
         self._keeper = KeeperSession(layout, stage.context.progress)
+        self._checks = HealthCheck(self._views, self._keeper)
         self._driver: Driver = (
             DesktopDriver(stage, self._before, self._keeper, log)
             if self._is_for_application()
@@ -52,6 +55,7 @@ class Cutover:
             views=self._views,
             driver=self._driver,
             keeper=self._keeper,
+            checks=self._checks,
             log=self._log,
             files=self._files,
         )
@@ -70,10 +74,16 @@ class Cutover:
         before, after, request = self._before, self._stage.service(), self._stage.request
         # Without a harness or a service, composing the trees would be for nothing.
         if not (before or after or self._is_for_application() or running_harnesses(self._views.layout)):
-            return Situation(Harness.NONE, None, None)
+            return Situation(Harness.NONE, None, None, installs=trial_needs.installs(self._views))
         impact = self._views.impact()
         harness = self._driver.look(after, is_affected=bool(impact or request.restart))
-        return Situation(harness, before, after, impact, request, self._views.releases(), self._views.touches_service())
+        views = self._views
+        return Situation(
+            *(harness, before, after, impact, request, views.releases(), views.touches_service()),
+            installs=trial_needs.installs(views),
+            removes_key=trial_needs.removes_key(views),
+            is_customised=not harness.is_running and trial_needs.is_customised(views),
+        )
 
     def change(self) -> Resumed:
         """Commit the stage. Returns what became of the sessions that this interrupted."""

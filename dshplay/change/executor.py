@@ -40,17 +40,18 @@ class Executor:
         views: HomeViews,
         driver: Driver,
         keeper: KeeperSession,
+        checks: health.HealthCheck,
         log: PhaseLog,
         files: FileSteps,
     ) -> None:
         self.situation, self.plan = situation, plan
         self._views, self._driver, self._keeper, self._log, self._files = views, driver, keeper, log, files
         self._layout, self._warn, self._progress = views.layout, views.stage.warn, views.stage.context.progress
+        self._checks = checks
         self._missions = dict(situation.request.missions)
         self._is_drained = False
         self._is_new_boot = False
         self._is_in_effect = False  # the live harness has the new files
-        self._unwell_before: set[str] | None = None  # the rows that failed before the change, if the harness has said
         self.resumed: Resumed = {}
 
     def run(self, steps: tuple[Step, ...]) -> None:
@@ -85,7 +86,7 @@ class Executor:
             self._refuse_from_inside()
             releases = self.situation.releases
             session = upgrade.session_to_try(self._layout, releases.new) if releases else None
-            health.pass_trial(self._views.staged, self._views.untouched, session)
+            self._checks.pass_trial(self.situation.impact, session, is_verified=Step.VERIFY in self.plan.steps)
 
     # The way forward
 
@@ -98,7 +99,8 @@ class Executor:
             drained = self._keeper.drain(why, force=force, timeout=0 if force else None)
             for work in drained.cut:
                 self._warn(f"did not wait for {work}")
-            self._unwell_before = health.unwell(self._keeper.rows()) if drained.harness_answers else None
+            if drained.harness_answers and Step.VERIFY in self.plan.steps:
+                self._checks.note_before()
         elif self._is_alive():  # otherwise it has crashed, perhaps for the very reason that this change removes
             if self.plan.needs_drain and not force:
                 fix = "check that the profile's `hmr` row is on, or use `dshplay restart --force`, or stop it yourself"
@@ -130,6 +132,8 @@ class Executor:
         after = self.situation.after
         if after and (after.running or not after.keeper_supervises):
             self._keeper.update_keeper()
+            if warning := manager_for(self._layout, after).warning():
+                self._warn(warning)
 
     def _start(self) -> None:
         self._driver.start(self.situation.after)
@@ -150,8 +154,7 @@ class Executor:
 
     def _verify(self) -> None:
         if self._is_in_effect:
-            live = self._views.as_on_disk(self.situation.after)
-            health.check_rows(live, self._keeper.rows(), self.situation.impact, self._unwell_before)
+            self._checks.verify(self.situation.after, self.situation.impact)
 
     def _keep_release(self) -> None:
         self._log.enter(Phase.FINAL)

@@ -49,7 +49,7 @@ class PhaseLog:
     def previous(self) -> ServiceSpec | None:
         """How to start the harness that ran before the play's first commit, if one did."""
         stored = self._record.get("previous")
-        return ServiceSpec(**stored) if stored else None
+        return ServiceSpec.from_stored(stored) if stored else None
 
     def note_previous(self, previous: ServiceSpec | None) -> None:
         """Remember it, for the next time that the log is saved."""

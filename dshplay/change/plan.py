@@ -46,13 +46,16 @@ class Situation(NamedTuple):
     releases: Releases | None = None  # where the service goes from one to another
     touches_service: bool = False  # a file of the keeper or the service manager changes
     just_started: bool = False  # the process is newer than the trial, so what it has loaded is not known
+    installs: bool = False  # a package or a bundle comes into the profile
+    removes_key: bool = False  # a credential or a variable goes, which may be the model's key
+    is_customised: bool = False  # the profile holds more than the release's own bundles
 
 
 def plan_change(situation: Situation) -> ChangePlan:
     if situation.harness.is_application:
         return _for_application(situation)
     if situation.harness is Harness.NONE and not (situation.before or situation.after):
-        return ChangePlan(cutover=(Step.WRITE,))
+        return ChangePlan(checks=only((Step.TRIAL, situation.installs)), cutover=(Step.WRITE,))
     return _for_process(situation)
 
 
@@ -83,6 +86,16 @@ def _restart_reason(situation: Situation) -> Reason | None:
     return Reason(Cause.JUST_STARTED) if situation.just_started else None
 
 
+def _needs_trial(situation: Situation, *, starts: bool, disturbs: bool) -> bool:
+    should_run = _should_run(situation)
+    if should_run is False:
+        return situation.installs
+    # The live check of a stock profile finds all that a trial would.
+    starts_untried = starts and situation.is_customised and (situation.impact or not situation.before)
+    loses_key = situation.removes_key and situation.harness.is_running
+    return bool(disturbs or situation.installs or starts_untried or loses_key or (should_run and situation.releases))
+
+
 def _for_process(situation: Situation) -> ChangePlan:
     before, after, impact, releases = situation.before, situation.after, situation.impact, situation.releases
     runs, should_run = situation.harness.is_running, _should_run(situation)
@@ -100,7 +113,7 @@ def _for_process(situation: Situation) -> ChangePlan:
     return ChangePlan(
         checks=only(
             (Step.CHECK_START, starts),
-            (Step.TRIAL, should_run is not False and (stops or reloads or (should_run and releases))),
+            (Step.TRIAL, _needs_trial(situation, starts=starts, disturbs=stops or reloads)),
         ),
         cutover=only(
             (Step.DRAIN, drains),

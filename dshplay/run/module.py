@@ -53,6 +53,10 @@ class Action(Module):
         """What `register` keeps when the action is not needed."""
         return {}
 
+    def after_success(self, host: Host) -> Result | None:
+        """Do the part that must wait until the whole play has succeeded. Of a module's tasks, only the last does."""
+        return None
+
 
 def names_in(directory: Path) -> list[str]:
     return sorted(path.stem for path in directory.glob("[!_.]*.py"))

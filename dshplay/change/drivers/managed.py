@@ -9,8 +9,8 @@ from dshplay import store
 from dshplay.change.interruptions import StillDown
 from dshplay.change.plan import Harness
 from dshplay.change.reasons import Cause, Reason
-from dshplay.change.trial import failure_summary
 from dshplay.errors import Problem
+from dshplay.harness.boot_output import failure_summary
 from dshplay.harness.layout import Layout
 from dshplay.profile.stage import Stage
 from dshplay.protocol.service_spec import ServiceSpec, boot_wait
@@ -51,13 +51,12 @@ class ManagedDriver:
             return None
         if self._is_ours:
             return self._before or after
-        arguments = processes.launch_arguments(process)
-        launcher = process.argv[: len(process.argv) - len(arguments)]
+        arguments = process.arguments
         overlay = store.root() / "companion" / f"overlay-{processes.identity(process.pid) or ''}".replace("/", "-")
         disk.make_private_directory(overlay.parent)
         disk.write_atomic(overlay, code.overlay(self._layout))
-        at = 2 if arguments[0] == "--profile" else 1
-        argv = [*launcher, *arguments[:at], "--patch", str(overlay), *arguments[at:]]
+        at = 0 if arguments[0].startswith("-") else 1  # a profile's bare name must stay first
+        argv = [*process.command, *arguments[:at], "--patch", str(overlay), *arguments[at:]]
         return ServiceSpec(argv=argv, inherited=process.env, workdir=first_directory(process.cwd))
 
     def check_start(self, spec: ServiceSpec) -> None:
