@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from dshplay.secrets import mask_source_line
+
 
 class Position(NamedTuple):
     file: str
@@ -36,8 +38,6 @@ class Problem(Exception):
         headline, *details = self.message.split("\n")
         lines = [f"{self.position}: {headline}" if self.position else headline]
         if self.position and self.position.text.strip():
-            from dshplay.secrets import mask_source_line
-
             # A minified file is one long line: show the part around the column.
             skipped = max(0, self.position.column - 100)
             shown = mask_source_line(self.position.text)[skipped : skipped + 160].replace("\t", " ")
@@ -78,7 +78,7 @@ def collected(problems: list[Problem], position: Position | None = None) -> Iter
 
 
 def did_you_mean(word: object, known: Iterable[object], otherwise: str = "") -> str:
-    from difflib import get_close_matches
+    from difflib import get_close_matches  # start-up cost
 
     by_folded = {str(name).casefold(): name for name in known}
     folded = str(word).strip().casefold()

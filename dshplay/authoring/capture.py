@@ -1,9 +1,10 @@
-"""A playbook that reproduces an existing home."""
+"""Writes a playbook that reproduces an existing home."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from dshplay.errors import Problem
 from dshplay.harness import dotenv, packages
 from dshplay.harness.composition import Layer, Patch, Row, is_file_name
 from dshplay.harness.layout import COMPANION_ROW, MANIFEST
+from dshplay.harness.literal_secrets import holds_secret
 from dshplay.harness.rulebook import severity
 from dshplay.harness.syntax import writer
 from dshplay.harness.syntax.merge import ABSENT
@@ -19,7 +21,10 @@ from dshplay.profile.checks.home import check_home
 from dshplay.profile.installer import Installer
 from dshplay.profile.profile import USER_LAYERS
 from dshplay.profile.stage import Stage
-from dshplay.secrets import Secrets, is_literal_secret, mask_shapes
+from dshplay.profile.stored_secrets import learn_stored_secrets
+from dshplay.secrets import mask_shapes, shapes
+from dshplay.secrets.names import Secrecy, named_items
+from dshplay.secrets.shapes import Found
 
 _ONE_LINE = 100
 
@@ -29,7 +34,7 @@ class _Unsafe(writer.Tagged):
 
 
 class _Template(str):
-    """Ours, and so meant to be rendered."""
+    """Text whose braces we wrote, and which is therefore meant to be rendered."""
 
 
 def difference(inherited: Any, config: Any, path: tuple[str, ...] = ()) -> tuple[Any, list[list[str]]]:
@@ -46,17 +51,27 @@ def difference(inherited: Any, config: Any, path: tuple[str, ...] = ()) -> tuple
     return changes, unset
 
 
+def _code_in(value: Any) -> Iterator[Js]:
+    if isinstance(value, Js):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _code_in(item)
+
+
 class Capture:
     def __init__(self, stage: Stage) -> None:
         self.stage, self.profile, self.layout = stage, stage.profile, stage.layout
         self.lines: list[str] = []
         self.wanted_variables: list[str] = []
-        self.left_out: list[str] = []
+        self.left_out: list[tuple[str, str]] = []  # each row, and why
+        self._variable_for: dict[str, str] = {}
 
     def playbook(self) -> str:
         stage, layout = self.stage, self.layout
         if not self.profile.exists():
             raise Problem(f"there is no profile at {layout.profile}", "check --home and --profile")
+        learn_stored_secrets(stage)
         if pinned := stage.harness.pinned():
             self._task("dsh_runtime", {"version": pinned["version"]})
         self._bundles()
@@ -67,7 +82,11 @@ class Capture:
         home = re.sub(f"^{re.escape(str(Path.home()))}(?=/)", "~", str(layout.home))
         variables: dict[str, Any] = {"dsh_home": home, "dsh_profile": layout.profile_name}
         variables |= {"dsh_bin": str(stage.context.dsh_bin)} if stage.context.dsh_bin and not pinned else {}
-        accepted = sorted({each.rule for each in check_home(stage) if severity(each) == "error"})
+        # An unknown key is only a warning in this home, but `apply` refuses to write one into another.
+        findings = check_home(stage)
+        accepted = sorted(
+            {each.rule for each in findings if severity(each) == "error" or each.rule == "unknown-config-key"}
+        )
         head = {
             "name": f"Captured from {home}",
             "hosts": "localhost",
@@ -78,37 +97,62 @@ class Capture:
             [*export, *writer.block([self._quoted(head)]), "  tasks:", *writer.indented(self.lines, 4), ""]
         )
 
-    def _lookup(self, name: str) -> _Template:
-        name = re.sub(r"\W+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name), flags=re.ASCII).upper()
-        while name in self.wanted_variables:
-            name += "_"
-        self.wanted_variables.append(name)
-        return _Template(f"{{{{ lookup('env', '{name}') }}}}")
+    def _lookup(self, secret: str, name: str, conversion: str = "") -> str:
+        """The expression that reads a secret from the environment. One that is used twice is asked for once."""
+        if secret not in self._variable_for:
+            name = re.sub(r"\W+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name), flags=re.ASCII).upper()
+            while name in self.wanted_variables:
+                name += "_"
+            self.wanted_variables.append(name)
+            self._variable_for[secret] = name
+        return f"{{{{ lookup('env', '{self._variable_for[secret]}'){conversion} }}}}"
+
+    def _secrets_in(self, key: str, text: str) -> list[Found]:
+        """By name and shape, or as a value that the home keeps secret elsewhere."""
+        found = shapes.find_under(key, text)
+        for value in self.stage.secrets.certain:
+            spans = (match.span() for match in re.finditer(re.escape(value), text))
+            found += [Found(*span, "secret", Secrecy.CERTAIN) for span in spans]
+        return shapes.merged(found)
 
     def _quoted(self, value: Any, owner: str = "", key: str = "") -> Any:
-        """Braces stay the harness's, and secrets become lookups."""
+        """Write a value for a playbook: braces stay the harness's, and secrets become lookups."""
         if isinstance(value, dict):
-            return {self._quoted(name): self._quoted(item, owner, name) for name, item in value.items()}
+            items = (self._quoted(item, owner, name) for name, item in named_items(value))
+            return dict(zip(map(self._quoted, value), items, strict=True))
         if isinstance(value, list):
-            return [self._quoted(item, owner) for item in value]
+            return [self._quoted(item, owner, name or key) for name, item in named_items(value)]
+        if type(value) is int and owner and self._secrets_in(key, str(value)):
+            return _Template(self._lookup(str(value), f"{owner}_{key.lstrip('-')}", " | int"))
         if not isinstance(value, str) or isinstance(value, _Template):
             return value
-        if owner and is_literal_secret(key, value):
-            return self._lookup(f"{owner}_{key or 'secret'}")
-        return _Unsafe(value) if "{{" in value or "{%" in value else value
+        has_braces = "{{" in value or "{%" in value
+        if not (found := self._secrets_in(key, value) if owner else []):
+            return _Unsafe(value) if has_braces else value
+        if "{" in value:  # which would not survive beside ours
+            found = [found[0]._replace(start=0, end=len(value))]
+        return _Template(
+            shapes.replace(
+                value, found, lambda each: self._lookup(value[each.start : each.end], f"{owner}_{each.name}")
+            )
+        )
 
     def _task(self, module: str, arguments: dict[str, Any]) -> None:
-        arguments = self._quoted(arguments, str(arguments.get("id") or arguments.get("name") or module))
+        owner = str(arguments.get("id") or arguments.get("name") or module)
+        if any(map(holds_secret, _code_in(arguments))):
+            why = "a `!!js` expression in it holds a secret; move that to .env"
+            self._comment(f"This is left out, since {why}", {module: arguments})
+            self.left_out.append((owner, why))
+            return
+        arguments = self._quoted(arguments, owner)
         line = f"- {module}: {writer.inline(arguments)}"
         self.lines += [line] if len(line) <= _ONE_LINE else writer.block([{module: arguments}])
 
     def _comment(self, why: str, patch: Patch) -> None:
-        secrets = Secrets()
+        secrets = self.stage.secrets
         secrets.add_named(patch)
-        self.lines += [
-            f"# {line}".rstrip()
-            for line in (f"{why}:", *(mask_shapes(line) for line in writer.block([secrets.mask(patch)])))
-        ]
+        lines = [mask_shapes(secrets.mask(line)) for line in writer.block([secrets.mask(patch)])]
+        self.lines += [f"# {line}".rstrip() for line in (f"{why}:", *lines)]
 
     def _bundles(self) -> None:
         release, listed, name = self.stage.harness.release, self.profile.bundles(), self.layout.profile_name
@@ -163,7 +207,7 @@ class Capture:
                     self._row(layer, row)
                 else:
                     self._comment("No task can name this row, since it has no id of its own", row.values)
-                    self.left_out.append(str(row.id or row.name))
+                    self.left_out.append((str(row.id or row.name), "it has no id of its own"))
 
     def _row(self, layer: Layer, row: Row) -> None:
         inserts = row.layer is layer

@@ -8,6 +8,8 @@ from dshplay.harness.composition import Row
 from dshplay.harness.layout import PATCH
 from dshplay.harness.syntax.writer import dump
 from dshplay.profile.stage import Stage
+from dshplay.secrets import mask_shapes
+from dshplay.secrets.names import Secrecy
 
 
 def _origin(row: Row) -> str:
@@ -20,7 +22,7 @@ def _origin(row: Row) -> str:
 
 
 def rendered(stage: Stage, composed: bool) -> dict[str, str]:
-    """By path inside the home."""
+    """Each file's text, by its path inside the home."""
     profile = f"profiles/{stage.layout.profile_name}"
     if composed:
         runs = groupby(stage.profile.tree().roots, _origin)
@@ -32,5 +34,6 @@ def rendered(stage: Stage, composed: bool) -> dict[str, str]:
     else:
         sources = {f"{profile}/{PATCH}": stage.source(stage.layout.patch), PATCH: stage.source(stage.layout.home_patch)}
         files = {name: source.text for name, source in sources.items() if source}
-    masked: dict[str, str] = stage.secrets.mask(files)
-    return masked
+    stage.secrets.add_named([stage.load(path) for path in (stage.layout.patch, stage.layout.home_patch)])
+    # The shapes are for what no value holds: a comment, or a `!!js` expression.
+    return {name: mask_shapes(stage.secrets.mask(text), Secrecy.CERTAIN) for name, text in files.items()}

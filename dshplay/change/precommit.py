@@ -20,18 +20,24 @@ def settle(stage: Stage) -> None:
         for path in (stage.layout.home, stage.layout.profile, stage.layout.patch, stage.layout.home_patch)
     ]
     if not any(write.path.is_relative_to(root) for write in stage.writes for root in roots):
+        _keep_secrets_private(stage)
         return
     if stage.profile.exists() and stage.harness.find():
         for kind in USER_LAYERS:
             stage.rows(kind).follow()
-    for path in {write.path for write in stage.writes}:
-        entry = stage.stat(path, follow=False)
-        if isinstance(entry.data, Draft) and entry.mode & 0o077 and stage.secrets.appear_in(entry.data.content):
-            stage.set_attributes(path, entry.mode & 0o700)
+    _keep_secrets_private(stage)
     if problems := new_errors(stage):
         for problem in problems:
             problem.fix += f" (or list {problem.rule} in the variable `dsh_accept`)"
         raise Problems(problems)
+
+
+def _keep_secrets_private(stage: Stage) -> None:
+    """Close each edited YAML or JSON file that holds a secret. `copy` and `template` see to their own."""
+    for path in {write.path for write in stage.writes}:
+        entry = stage.stat(path, follow=False)
+        if isinstance(entry.data, Draft) and entry.mode & 0o077 and stage.secrets.appear_in(entry.data.content):
+            stage.set_attributes(path, entry.mode & 0o700)
 
 
 def _errors(stage: Stage) -> list[Problem]:

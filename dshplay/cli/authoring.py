@@ -11,6 +11,7 @@ import click
 from dshplay import resources
 from dshplay.cli import FAILED, options
 from dshplay.errors import Problem, Problems, did_you_mean
+from dshplay.secrets import mask_shapes
 
 
 @click.command()
@@ -33,18 +34,24 @@ def render(
     from dshplay.authoring.rendering import rendered
     from dshplay.lint.playbooks import offline_project
     from dshplay.lint.rehearsal import Rehearsal, plans_by_host
+    from dshplay.playbook.reading import UNOPENED_VAULT
     from dshplay.system import disk
 
     project = offline_project(playbook, inventory, limit, extra_vars)
     rollouts = project.rollouts()
-    if project.reader.unchecked:
-        raise Problems(project.reader.unchecked)
+    if unchecked := [each for each in project.reader.unchecked if each.rule != UNOPENED_VAULT]:
+        raise Problems(unchecked)
+    for warning in Problems(project.reader.unchecked).problems:
+        click.echo(f"warning: {warning}", err=True)
     files: dict[str, str] = {}
     for host, plans in plans_by_host(rollouts).items():
         with ExitStack() as cleanup:
             rehearsal = Rehearsal(plans, cleanup, dsh_bin, options.progress)
             if rehearsal.problems:
-                click.echo(f"error: [{host}] {Problems(rehearsal.problems)}", err=True)
+                text = str(Problems(rehearsal.problems))
+                for stage in rehearsal.stages.values():
+                    text = stage.secrets.mask(text)
+                click.echo(f"error: [{host}] {mask_shapes(text)}", err=True)
                 sys.exit(FAILED)
             for stage in (each for each in rehearsal.stages.values() if each.profile.exists()):
                 files |= {f"{host}/{name}": text for name, text in rendered(stage, composed).items()}
@@ -71,8 +78,8 @@ def capture(home: str | None, profile: str | None, dsh_bin: Path | None) -> None
         raise Problem("capturing needs the home's harness, to tell what its rows inherit", "name it with --dsh-bin")
     captured = Capture(stage)
     click.echo(captured.playbook(), nl=False)
-    for name in captured.left_out:
-        click.echo(f"warning: the row {name} is only a comment, since it has no id of its own", err=True)
+    for name, why in captured.left_out:
+        click.echo(f"warning: the row {name} is only a comment, since {why}", err=True)
 
 
 @click.command()

@@ -15,6 +15,7 @@ from dshplay.language import modes
 from dshplay.language.modes import Mode
 from dshplay.language.values import Condition, Expression
 from dshplay.secrets import Secrets
+from dshplay.secrets.known import texts_in
 
 if TYPE_CHECKING:
     from typing_extensions import dataclass_transform
@@ -166,13 +167,15 @@ def duration_text(seconds: float) -> str:
 
 
 def secrets_in(instance: Arguments) -> list[str]:
-    """The values of `Secret` arguments, and what sits under a key such as `apiKey` in the others."""
+    """The values of `Secret` arguments, and the secrets in the others."""
     found = Secrets()
     cls: Any = type(instance)
     for each in parameters(cls).values():
         value = getattr(instance, each.name)
-        if value is not None:
-            found.add_named(value, Secret in alternatives(each.type))
+        found.add_named(value)
+        if Secret in alternatives(each.type):
+            for text in texts_in(value):
+                found.add(text)
     return list(found.values)
 
 

@@ -1,12 +1,14 @@
-"""Rendering a playbook's values with a set of variables."""
+"""Renders a playbook's values with a set of variables."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from dshplay.errors import Problem, located
-from dshplay.language.values import Condition, Expr, Expression, NotKnown, Omit, Templated, expressions_in
+from dshplay.errors import Position, Problem, located
+from dshplay.language import limits
+from dshplay.language.values import Condition, Expr, Expression, NotKnown, Omit, Templated, Undefined, expressions_in
+from dshplay.secrets import Secrets
 
 if TYPE_CHECKING:
     from dshplay.language.jinja import Compiled
@@ -22,25 +24,65 @@ def compiled(expr: Expr) -> Compiled:
 
 
 class Scope:
-    """`lookup(kind, term, default=...)` also serves a template's includes, under the kind `include`."""
+    """Renders values. Each variable is rendered once, when it is first needed.
 
-    def __init__(self, variables: Mapping[str, Any], lookup: Callable[..., Any]) -> None:
+    `lookup(kind, term, default=...)` also serves a template's includes, under the kind `include`. `secrets` learns
+    those that the variables hold, and those that expressions make of them. `stand_in` gives the value of any
+    variable that is not defined and has no `default`.
+    """
+
+    def __init__(
+        self,
+        variables: Mapping[str, Any],
+        lookup: Callable[..., Any],
+        secrets: Secrets | None = None,
+        stand_in: Callable[[], str] | None = None,
+    ) -> None:
         self.variables = variables
         self.lookup = lookup
+        self.secrets = secrets or Secrets()
+        self.stand_in = stand_in
         self._values: dict[str, Any] = {"omit": Omit}
-        self._resolving: list[str] = []
 
     def value(self, name: str) -> Any:
         if name not in self._values:
-            if name in self._resolving:
-                circle = " -> ".join([*self._resolving[self._resolving.index(name) :], name])
-                raise Problem(f"a variable is defined by itself: {circle}", "rename one of them", rule="bad-template")
-            self._resolving.append(name)
-            try:
-                self._values[name] = self.render(self.variables[name])
-            finally:
-                self._resolving.pop()
-        return self._values[name]
+            self._resolve(name)
+        if isinstance(value := self._values[name], Undefined):
+            raise value
+        return value
+
+    def _resolve(self, name: str) -> None:
+        """Render a variable after those that define it. This does not recurse, since the chain may be long."""
+        chain = {name: self._uses(name)}
+        while chain:
+            last = next(reversed(chain))
+            needed, place = next(chain[last], (None, None))
+            if needed is None:
+                self._values[last] = self._rendered_variable(last)
+                del chain[last]
+            elif needed in chain:
+                circle = " -> ".join([*list(chain)[list(chain).index(needed) :], needed])
+                message = f"a variable is defined by itself: {circle}"
+                raise Problem(message, "rename one of them", place, "bad-template")
+            elif needed not in self._values and needed in self.variables:
+                with located(place):
+                    limits.check_chain(len(chain))
+                chain[needed] = self._uses(needed)
+
+    def _uses(self, name: str) -> Iterator[tuple[str, Position]]:
+        """The names in a variable's definition, each with its place."""
+        for expr in expressions_in(self.variables[name]):
+            for each in self.reach(expr):
+                yield from ((used, expr.position) for used in sorted(compiled(each).names))
+
+    def _rendered_variable(self, name: str) -> Any:
+        """A variable's value, or why it has none, which matters only if no `default` steps in."""
+        try:
+            value = self.render(self.variables[name])
+        except Undefined as problem:
+            return problem
+        self.secrets.add_variable(name, value)
+        return value
 
     def render(self, value: Any) -> Any:
         if isinstance(value, Expr):
@@ -82,13 +124,13 @@ class Scope:
     def names(self, value: Any, opaque: frozenset[str] = frozenset()) -> set[str]:
         """Every name that rendering `value` may need. The definitions of `opaque` names are not followed."""
         found: set[str] = set()
-        waiting = [value]
-        while waiting:
-            for expr in expressions_in(waiting.pop()):
-                for name in {name for each in self.reach(expr) for name in compiled(each).names} - found:
-                    found.add(name)
-                    if name not in opaque:
-                        waiting.append(self.variables.get(name))
+        definitions, depth = [value], 0
+        while expressions := [expr for each in definitions for expr in expressions_in(each)]:
+            with located(expressions[0].position):
+                limits.check_chain(depth)
+            new = {name for expr in expressions for each in self.reach(expr) for name in compiled(each).names} - found
+            found |= new
+            definitions, depth = [self.variables.get(name) for name in new - opaque], depth + 1
         return found
 
 

@@ -1,4 +1,4 @@
-"""Compiling and evaluating expressions. Imported only by a playbook that has one."""
+"""Compiles and evaluates expressions. Imported only by a playbook that has one."""
 
 from __future__ import annotations
 
@@ -9,15 +9,16 @@ from typing import Any, Protocol
 
 import jinja2
 from jinja2 import meta, nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from dshplay.errors import Position, Problem, did_you_mean
-from dshplay.harness.syntax.values import Js
-from dshplay.language import filters
-from dshplay.language.values import Expr, NotKnown, Omit, Undefined
+from dshplay.language import limits, sandbox
+from dshplay.language.sandbox import plain_data
+from dshplay.language.values import Expr, NotKnown, Undefined
+from dshplay.secrets import Secrets, derived
 
 _GUARDS = {"default", "d", "defined", "undefined"}
 _OWN_NAMES = frozenset({"lookup", "omit"})
+_ENVIRONMENT = sandbox.Sandbox()
 
 
 class Scope(Protocol):
@@ -25,52 +26,18 @@ class Scope(Protocol):
 
     variables: Mapping[str, Any]
     lookup: Callable[..., Any]
+    secrets: Secrets
+    stand_in: Callable[[], str] | None
 
     def value(self, name: str) -> Any: ...
     def reach(self, expr: Expr) -> Iterator[Expr]: ...
-
-
-def _printed(value: Any) -> Any:
-    value = _settled(value)
-    if isinstance(value, Js) or value is Omit:
-        raise Problem(
-            "`!!js` and `omit` cannot be part of a longer text", "make it the whole value", rule="bad-template"
-        )
-    return "" if value is None else value
-
-
-def _environment(**options: Any) -> jinja2.Environment:
-    environment = ImmutableSandboxedEnvironment(
-        undefined=jinja2.StrictUndefined, keep_trailing_newline=True, trim_blocks=True, finalize=_printed, **options
-    )
-    environment.filters.update(filters.FILTERS)
-    environment.tests.update(filters.TESTS)
-    return environment
-
-
-_ENVIRONMENT = _environment()
-
-
-def _settled(value: Any) -> Any:
-    """Plain data, with nothing undefined hidden inside."""
-    if isinstance(value, jinja2.Undefined):
-        value._fail_with_undefined_error()
-    if isinstance(value, str):
-        return str(value)
-    if isinstance(value, Mapping):
-        return {key: _settled(item) for key, item in value.items() if item is not Omit}
-    if isinstance(value, Iterable) and not isinstance(value, bytes):
-        return [_settled(item) for item in value if item is not Omit]
-    if value is None or value is Omit or isinstance(value, int | float | Js):
-        return value
-    raise TypeError(f"the result is a {type(value).__name__}, not data; for a key such as `items`, write x['items']")
 
 
 class Compiled:
     def __init__(self, source: str, kind: str) -> None:
         if kind == "condition" and not re.fullmatch(r"\s*\{\{.*\}\}\s*", source, re.DOTALL):
             source = "{{ " + source + " }}"
-        self.environment = _ENVIRONMENT
+        self.environment: jinja2.Environment = _ENVIRONMENT
         if "\r\n" in source:
             self.environment = _ENVIRONMENT.overlay(newline_sequence="\r\n")
         self.tree = self.environment.parse(source.strip() if kind == "condition" else source)
@@ -91,6 +58,8 @@ class Compiled:
 
     def _run(self, expr: Expr, scope: Scope, code: Any, typed: bool) -> Any:
         context, hidden = _context(expr, scope)
+        if scope.stand_in:
+            context |= {name: scope.stand_in() for name in self._required() - context.keys()}
         environment = self.environment
         if self.includes:
             environment = environment.overlay(
@@ -99,25 +68,41 @@ class Compiled:
         try:
             if code is None:
                 (name,) = self.names
-                return _settled(context.get(name, jinja2.StrictUndefined(name=name)))
+                return plain_data(context.get(name, jinja2.StrictUndefined(name=name)))
             template = environment.template_class.from_code(environment, code, environment.globals)
-            return _settled(vars(template.make_module(context))["result"]) if typed else template.render(context)
+            with sandbox.evaluating(scope.secrets) as evaluation:
+                if typed:
+                    return plain_data(vars(template.make_module(context))["result"])
+                text = _joined(template.generate(context))
+            if evaluation.fragments:
+                return derived.follow_into_text(scope.secrets, evaluation.fragments, expr.source, text)
+            return text
         except jinja2.UndefinedError as error:
             raise hidden.get(str(error)) or _undefined(str(error), expr, scope, _line(error)) from None
-        except (Problem, NotKnown):
+        except NotKnown:
             raise
+        except Problem as problem:
+            problem.position = problem.position or _place(expr, _line(problem))
+            raise
+        except RecursionError:
+            raise limits.too_deep() from None
         except Exception as error:
             message = f"this expression fails: {type(error).__name__}: {error}"
-            raise Problem(message, "", _place(expr, _line(error)), "bad-template") from None
+            raise Problem(
+                message, "check the values that it uses", _place(expr, _line(error)), "bad-template"
+            ) from None
 
     def _guarded(self) -> set[str]:
         guards = (node for node in self.tree.find_all((nodes.Filter, nodes.Test)) if node.name in _GUARDS)
         return {name.name for guard in guards for name in guard.find_all(nodes.Name)}
 
+    def _required(self) -> set[str]:
+        """The variables that must be defined."""
+        return meta.find_undeclared_variables(self.tree) - _OWN_NAMES - self._guarded()
+
     def check_names(self, expr: Expr, scope: Scope, late: frozenset[str]) -> None:
         """For an expression that only the host can finish: refuse now what it could never find."""
-        unknown = meta.find_undeclared_variables(self.tree) - scope.variables.keys() - late - _OWN_NAMES
-        for name in sorted(unknown - self._guarded()):
+        for name in sorted(self._required() - scope.variables.keys() - late):
             raise _undefined(f"'{name}' is undefined", expr, scope, 1, late)
 
     def lookup_calls(self) -> Iterable[tuple[nodes.Call, set[str]]]:
@@ -134,6 +119,15 @@ class Compiled:
             return None
 
 
+def _joined(pieces: Iterable[str]) -> str:
+    kept, length = [], 0
+    for piece in pieces:
+        kept.append(piece)
+        length += len(piece)
+        limits.check_characters(length)
+    return "".join(kept)
+
+
 def _context(expr: Expr, scope: Scope) -> tuple[dict[str, Any], dict[str, Problem]]:
     """What is missing fails only when it is used, so that `default` can still step in."""
     hidden: dict[str, Problem] = {}
@@ -145,10 +139,14 @@ def _context(expr: Expr, scope: Scope) -> tuple[dict[str, Any], dict[str, Proble
             hidden[problem.message] = problem
             return jinja2.StrictUndefined(hint=problem.message)
 
+    def lookup(*args: Any, **options: Any) -> Any:
+        answer = attempt(scope.lookup, *map(plain_data, args), **plain_data(options))
+        # A command may print what it made of a secret. A file or a variable is only named by one.
+        return derived.follow(scope.secrets, args, answer) if args and str(args[0]).endswith("pipe") else answer
+
     names = {name for each in scope.reach(expr) for name in compiled(each).names}
     context = {name: attempt(scope.value, name) for name in names if name in scope.variables or name == "omit"}
-    context["lookup"] = lambda *args, **options: attempt(scope.lookup, *map(_settled, args), **_settled(options))
-    return context, hidden
+    return context | {"lookup": lookup}, hidden
 
 
 def _line(error: Exception) -> int:
@@ -182,5 +180,8 @@ def compiled(expr: Expr) -> Compiled:
         known = _ENVIRONMENT.filters if unknown and unknown[1] == "filter" else _ENVIRONMENT.tests
         fix = did_you_mean(unknown[2], known) if unknown else "if this text is not a template, tag it !unsafe"
         raise Problem(f"bad template: {error.message}", fix, _place(expr, error.lineno), "bad-template") from None
-    except RecursionError:
+    except (RecursionError, SyntaxError, MemoryError):  # Python's own compiler gives up in all three ways
         raise Problem("this expression is nested too deeply", "simplify it", expr.position, "too-large") from None
+    except ValueError:
+        message = f"this number has more than {limits.MAX_DIGITS:,} digits"
+        raise Problem(message, "write it as text", expr.position, "too-large") from None

@@ -87,9 +87,10 @@ class Plan(NamedTuple):
     handlers: list[Task]
     claims: tuple[Claim, ...]
     lookups: dict[str, Any]
-    secrets: frozenset[str]
+    secrets: frozenset[str]  # to mask
     check: bool
     diff: bool
     registered: dict[str, Any]
     python: str | None
     become_user: str | None
+    certain_secrets: frozenset[str] = frozenset()  # to refuse on a command line

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import os
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from dshplay.errors import Position, Problem, did_you_mean
-from dshplay.harness.syntax.source import Source, read_limited
+from dshplay.harness.syntax.source import Source
 from dshplay.language.expressions import lookup_key
 from dshplay.language.plan import Upload
 from dshplay.language.values import Expr, Undefined
+from dshplay.playbook.files import read_text_file, read_upload
 from dshplay.playbook.reading import Reader
-from dshplay.secrets import is_literal_secret, is_secret_name
+from dshplay.secrets import Secrets, is_secret_name
+from dshplay.secrets.names import Hint, hint_of
 from dshplay.system import programs
 from dshplay.system.native import WINDOWS
 
 PLACEHOLDER = "placeholder"
-_MAX_UPLOAD = 512 * 1024 * 1024
+_PASSWORD_MANAGERS = ("pass", "gopass", "op", "bw", "secret-tool", "keyring")
 _NO_DEFAULT = object()
 
 
@@ -34,40 +37,37 @@ def _pipe(command: str, directory: Path) -> str:
     return finished.stdout.rstrip()
 
 
-@cache
-def _upload(path: Path, leave_out: tuple[str, ...]) -> Upload:
-    files = {"": path} if path.is_file() else {}
-    for directory, folders, names in os.walk(path, followlinks=True):
-        folders[:] = [name for name in folders if name not in leave_out]
-        files |= {
-            Path(directory, name).relative_to(path).as_posix(): Path(directory, name)
-            for name in names
-            if name not in leave_out
-        }
-    try:
-        if sum(each.stat().st_size for each in files.values()) > _MAX_UPLOAD:
-            raise Problem(
-                f"{path} is larger than {_MAX_UPLOAD >> 20} MiB",
-                "fetch it on the host with `command`",
-                rule="too-large",
-            )
-        contents = {name: each.read_bytes() for name, each in sorted(files.items())}
-    except OSError as error:
-        raise Problem(f"cannot read {error.filename}: {error.strerror}", "check it", rule="unreadable-file") from None
-    return Upload(
-        path.resolve().name, contents, frozenset(name for name, each in files.items() if each.stat().st_mode & 0o100)
-    )
+_upload = cache(read_upload)
+
+
+def _hint_of_answer(kind: str, term: str) -> Hint:
+    """What the name of an environment variable or a file, or the words of a command, say of a lookup's answer."""
+    if kind == "env":
+        return hint_of(term)
+    if kind == "file":
+        return hint_of(os.path.basename(term).replace(".", "_").removesuffix("_txt"))
+    words = re.findall(r"[\w-]+", term)
+    return Hint.LIKELY if any(word in _PASSWORD_MANAGERS or is_secret_name(word) for word in words) else Hint.NONE
 
 
 class LocalController:
-    """For one plan: `answers` has each lookup's result, `for_host` those it needs, `secrets` those that look secret."""
+    """Serves one plan. `answers` has each lookup's result, `for_host` those that the host needs."""
 
     def __init__(self, playbook: Path, reader: Reader) -> None:
         self.directory = playbook.parent
         self.reader = reader
         self.answers: dict[str, Any] = {}
         self.for_host: dict[str, Any] = {}
-        self.secrets: set[str] = set()
+        self.secrets = Secrets()
+
+    def mask(self, problem: Problem) -> None:
+        """Hide the secrets that a problem quotes, such as a value that an argument does not take."""
+        self.secrets.update(self.reader.secrets)
+        problem.message, problem.fix = self.secrets.redact([problem.message, problem.fix])
+        if place := problem.position:
+            for value in self.secrets.found_in(place.text):
+                place = place._replace(text=place.text.replace(value, "*" * len(value)))
+            problem.position = place
 
     def _candidates(self, path: str, folder: str) -> list[Path]:
         return [self.directory / each / os.path.expanduser(path) for each in (folder, "")]
@@ -88,6 +88,7 @@ class LocalController:
         upload = _upload(self._find(path, "files"), leave_out)
         if upload.content and upload.content.startswith(b"$ANSIBLE_VAULT;"):
             content = self.reader.decrypt(upload.content, Position(path))
+            self.secrets.update(self.reader.secrets)
             return upload._replace(files={"": content})
         return upload
 
@@ -98,7 +99,7 @@ class LocalController:
 
     def _text(self, path: str, folder: str) -> Source:
         found = self._find(path, folder)
-        source = Source(str(found), read_limited(found), private=True)
+        source = Source(str(found), read_text_file(found), private=True)
         if problem := source.undecodable():
             raise problem
         return source
@@ -147,8 +148,7 @@ class LocalController:
             value = _pipe(term, self.directory)
         else:
             value = os.environ[term] if kind == "env" else self._text(term, "files").text.rstrip()
-        name = term if kind == "env" else "_" + os.path.basename(term).replace(".", "_").removesuffix("_txt")
-        # What a password manager prints has no name to judge it by.
-        if is_secret_name(name) or is_literal_secret("", value) or (kind == "pipe" and len(value) >= 8):
-            self.secrets.add(value)
+        self.secrets.add_named(value, _hint_of_answer(kind, term))
+        if kind == "pipe" and len(value) >= 8:
+            self.secrets.add(value)  # any command may be a password manager
         return value

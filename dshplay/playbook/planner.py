@@ -1,11 +1,11 @@
-"""Turning one play into the plan for one host: everything is rendered and checked that can be without that host."""
+"""Turns one play into the plan for one host, rendering and checking all that does not need that host."""
 
 from __future__ import annotations
 
-import pickle
+import re
 from collections import ChainMap
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -16,13 +16,14 @@ from dshplay.language import arguments, facts, loops
 from dshplay.language.arguments import BadArgument
 from dshplay.language.expressions import Scope, compiled
 from dshplay.language.plan import Call, Claim, Plan, Task
-from dshplay.language.values import Expr, Undefined, expressions_in, is_pending
-from dshplay.playbook.controller import LocalController
+from dshplay.language.values import Expr, Templated, Undefined, expressions_in, is_pending
+from dshplay.playbook.controller import PLACEHOLDER, LocalController
 from dshplay.playbook.inventory import Host
 from dshplay.playbook.loader import PlaySource, Setting, TaskSource
-from dshplay.playbook.reading import Reader
+from dshplay.playbook.reading import UNOPENED_VAULT
 from dshplay.run import module
 from dshplay.secrets import Secrets, is_secret_name
+from dshplay.secrets.names import named_items
 
 
 class Options(NamedTuple):
@@ -52,19 +53,38 @@ def setting(scope: Scope, settings: Mapping[str, Setting], name: str, kind: Any,
 class Planner:
     """`registered` names what earlier plays will have registered on this host, and grows with this one."""
 
-    def __init__(self, play: PlaySource, host: Host, options: Options, reader: Reader, registered: set[str]) -> None:
-        self.play, self.host, self.options, self.reader, self.registered = play, host, options, reader, registered
-        self.controller = LocalController(play.playbook, reader)
-        self.secrets = Secrets()
+    def __init__(
+        self, play: PlaySource, host: Host, options: Options, controller: LocalController, registered: set[str]
+    ) -> None:
+        self.play, self.host, self.options, self.registered = play, host, options, registered
+        self.controller, self.reader, self.secrets = controller, controller.reader, controller.secrets
+        self._has_guessed = False
         self.claims: list[Claim] = []
         self.variables = {"dsh_profile": "web", **host.variables(play.playbook.parent), **play.variables}
         self.variables |= {"playbook_dir": str(play.playbook.absolute().parent), "ansible_check_mode": options.check}
         for each in play.vars_files:
             with located(each.position):
-                self.variables |= reader.variables(play.playbook.parent / str(self._scope().render(each.value)))
+                self.variables |= self.reader.variables(play.playbook.parent / str(self._scope().render(each.value)))
+        self.secrets.update(self.reader.secrets)  # what the vaults among those files hold
 
     def _scope(self, *layers: dict[str, Any]) -> Scope:
-        return Scope(ChainMap(self.options.extra, *layers, self.variables), self.controller.lookup)
+        variables = ChainMap(self.options.extra, *layers, self.variables)
+        stand_in = self._stand_in if self.reader.unchecked_vaults else None
+        return Scope(variables, self.controller.lookup, self.secrets, stand_in)
+
+    def _stand_in(self) -> str:
+        """The value of a variable that an unopened vault may define."""
+        self._has_guessed = True
+        return PLACEHOLDER
+
+    @contextmanager
+    def _checking(self, source: TaskSource, problems: list[Problem]) -> Iterator[None]:
+        """Note a task's problems, and blame an unopened vault for those of a task that used a stand-in."""
+        self._has_guessed, before = False, len(problems)
+        with collected(problems, source.position):
+            yield
+        for problem in problems[before:] if self._has_guessed else ():
+            problem.rule = UNOPENED_VAULT
 
     def _late(self, scope: Scope) -> frozenset[str]:
         """The names whose values only the host has."""
@@ -109,7 +129,7 @@ class Planner:
         self.is_offline = self._variable("dsh_offline", bool, False) and not self.reader.offline
         tasks, handlers = [], []
         for source in play.tasks:
-            with collected(problems, source.position):
+            with self._checking(source, problems):
                 if self.options.selects(source.context.tags):
                     tasks.append(self._task(source))
                 else:
@@ -117,14 +137,15 @@ class Planner:
             if source.register and self.options.selects(source.context.tags):
                 self.registered.add(source.register)
         for source in play.handlers:
-            with collected(problems, source.position):
+            with self._checking(source, problems):
                 handlers.append(self._task(source))
             self.registered.update(filter(None, [source.register]))
         self._check_notified(problems)
+        title = self._title(scope, play.name)
         secrets = self._secrets_given([tasks, handlers, self.controller.for_host])
         directory = str(play.playbook.absolute().parent) if self.is_local() else None
         return Plan(
-            self._title(scope, play.name),
+            self.secrets.redact(title),
             play.playbook.name,
             directory,
             home,
@@ -135,19 +156,22 @@ class Planner:
             handlers,
             tuple(self.claims),
             self.controller.for_host,
-            secrets,
+            frozenset(secrets.values),
             self.options.check,
             self.options.diff,
             {},
             self._variable("ansible_python_interpreter", str),
             self.user,
+            frozenset(secrets.certain),
         )
 
-    def _secrets_given(self, sent: Any) -> frozenset[str]:
-        """A host is told to mask only those secrets that it is given anyway."""
-        known = self.secrets.values | Secrets(self.controller.secrets).values | self.reader.secrets.values
-        wire = pickle.dumps(sent) if known else b""
-        return frozenset(Secrets(each for each in known if each.encode(errors="surrogatepass") in wire).values)
+    def _secrets_given(self, sent: Any) -> Secrets:
+        """The secrets to tell the host of, which are only those that it is given anyway."""
+        literals = [self.variables, self.options.extra]
+        for source in (*self.play.tasks, *self.play.handlers):
+            literals += [{"args": source.args, "loop": source.loop and source.loop.value}, source.context.variables]
+        self.secrets.settle_wordlike(_ordinary_texts([PLACEHOLDER, literals]))
+        return self.secrets.within(sent)
 
     def _host_path(self, name: str) -> str | None:
         path: str | None = self._variable(name, str)
@@ -198,12 +222,13 @@ class Planner:
             self._claim_unknown(source)
         elif cls.identity:
             task = {key: arguments.convert_argument(cls, key, value) for key, value in given.items()}
-            self.claims += cls.claims(task)
+            self.claims += module.claims_of(source.module, task)
 
     def _claim_unknown(self, source: TaskSource) -> None:
         """Keep the kinds of what a task manages, where only the host can tell the names."""
         cls = module.load(source.module)
-        self.claims += [Claim(claim.kind, None) for claim in cls.claims(dict.fromkeys(cls.identity, "?"))]
+        claims = module.claims_of(source.module, dict.fromkeys(cls.identity, "?"))
+        self.claims += [Claim(claim.kind, None) for claim in claims]
 
     def _is_opaque(self, source: TaskSource) -> bool:
         return self.reader.offline and source.module.source is not None
@@ -254,6 +279,7 @@ class Planner:
 
     def _call(self, source: TaskSource, item: dict[str, Any], late: frozenset[str], host_loop: Any = None) -> Call:
         scope = self._scope(item, source.context.variables)
+        self.secrets.add_named(item)
 
         def is_late(value: Any) -> bool:
             return is_pending(value) and bool(scope.names(value, late) & late)
@@ -295,7 +321,6 @@ class Planner:
         for value, names in pending:
             if is_pending(value):
                 variables |= self._for_host(scope, value, names)
-        self._learn_secrets(scope, [*given.values(), *args.values()], late)
         return Call(args, when, variables)
 
     def _argument(self, scope: Scope, parameter: arguments.Parameter, value: Any, is_late: Any) -> dict[str, Any]:
@@ -309,15 +334,8 @@ class Planner:
         rendered = scope.render_all({parameter.name: value})
         if parameter.fetch and isinstance(rendered.get(parameter.name), str):
             fetched = parameter.fetch(rendered[parameter.name], self.controller)
-            self._learn_secrets(scope, [fetched], self._late(scope))
             return {parameter.name: fetched if is_late(fetched) else scope.render(fetched)}
         return rendered
-
-    def _learn_secrets(self, scope: Scope, values: list[Any], late: frozenset[str]) -> None:
-        for name in {name for value in values if is_pending(value) for name in scope.names(value, late)} - late:
-            if name in scope.variables:
-                with suppress(Problem):
-                    self.secrets.add_named(scope.value(name), is_secret_name(name))
 
     def _for_host(self, scope: Scope, value: Any, late: frozenset[str]) -> dict[str, Any]:
         """The variables that the host needs to finish `value`. Its lookups are answered here."""
@@ -334,7 +352,7 @@ class Planner:
             else:
                 with suppress(Undefined):
                     variables[name] = scope.value(name)
-        scope = Scope(ChainMap(variables, dict(scope.variables)), self.controller.lookup_for_host)
+        scope = Scope(ChainMap(variables, dict(scope.variables)), self.controller.lookup_for_host, self.secrets)
         for top in (expr for each in unfinished for expr in expressions_in(each)):
             if not compiled(top).includes:
                 compiled(top).check_names(top, scope, late)
@@ -351,3 +369,17 @@ class Planner:
                     with located(expr.position):
                         compiled(expr).evaluate_part(call, expr, scope)
         return variables
+
+
+def _ordinary_texts(value: Any) -> Iterator[str]:
+    """What a playbook writes in the open: outside of braces, and not under a secret's name."""
+    if isinstance(value, Expr):
+        yield re.sub(r"\{\{.*?\}\}", " ", value.source)
+    elif isinstance(value, Templated):
+        yield from _ordinary_texts(value.tree)
+    elif isinstance(value, dict | list):
+        for name, item in named_items(value):
+            if not is_secret_name(name):
+                yield from _ordinary_texts(item)
+    elif isinstance(value, str | int):
+        yield str(value)

@@ -16,7 +16,7 @@ from dshplay.playbook.controller import LocalController
 from dshplay.playbook.inventory import Host, Inventory, UnknownHost
 from dshplay.playbook.loader import Loader, PlaySource
 from dshplay.playbook.planner import Options, Planner, setting
-from dshplay.playbook.reading import File, Reader, text_value
+from dshplay.playbook.reading import UNOPENED_VAULT, File, Reader, text_value
 
 
 class Target(NamedTuple):
@@ -147,15 +147,21 @@ class Project:
         planned = []
         for host in self._hosts(play, scope):
             found: list[Problem] = []
+            controller = LocalController(play.playbook, self.reader)
             with collected(found, play.position):
-                planner = Planner(play, host, self.options, self.reader, self._registered.setdefault(host.name, set()))
+                planner = Planner(play, host, self.options, controller, self._registered.setdefault(host.name, set()))
                 plan = planner.plan(found)
                 planned.append((target_of(planner, plan), plan))
-            may_be_elsewhere = self.reader.offline and (
-                self.reader.unchecked_vaults or (host.name not in self.inventory.hosts and not host.is_this_machine)
+            may_be_elsewhere = (
+                self.reader.offline and host.name not in self.inventory.hosts and not host.is_this_machine
             )
             for problem in found:
-                if may_be_elsewhere and problem.rule == "undefined-variable":
+                is_undefined = problem.rule == "undefined-variable"
+                controller.mask(problem)
+                if self.reader.unchecked_vaults and (is_undefined or problem.rule == UNOPENED_VAULT):
+                    message = f"this needs a value from a vault, and was not checked: {problem.message}"
+                    self.reader.skip(message, problem.position, "pass it with -e", UNOPENED_VAULT)
+                elif may_be_elsewhere and is_undefined:
                     self.reader.skip(
                         f"{problem.message}, unless an inventory or a vault sets it", problem.position, "pass -i or -e"
                     )

@@ -7,13 +7,17 @@ from typing import Any
 
 from dshplay.errors import Position, Problem, did_you_mean
 from dshplay.harness.syntax.document import Document, Node
-from dshplay.harness.syntax.source import Source, read_limited
+from dshplay.harness.syntax.source import Source
 from dshplay.harness.syntax.values import JS_KEY, Js
 from dshplay.language.arguments import BOOLEANS, SpelledFloat, SpelledInt
 from dshplay.language.values import Expr, Expression, Templated
+from dshplay.playbook.files import read_text_file
 from dshplay.secrets import Secrets
+from dshplay.secrets.names import Hint
+from dshplay.system import programs
 
 Pairs = dict[str, tuple[Node, Node]]
+UNOPENED_VAULT = "unopened-vault"
 
 
 def text_value(text: str, position: Position) -> Any:
@@ -129,18 +133,18 @@ class Reader:
         self.files: dict[Path, File] = {}
         self._variables: dict[Path, dict[str, Any]] = {}
 
-    def skip(self, what: str, position: Position | None, fix: str = "") -> None:
-        self.unchecked.append(Problem(what, fix, position, "unchecked"))
+    def skip(self, what: str, position: Position | None, fix: str = "", rule: str = "unchecked") -> None:
+        self.unchecked.append(Problem(what, fix, position, rule))
 
     def file(self, path: Path, rule: str = "bad-playbook") -> File:
         if path not in self.files:
-            content = read_limited(path)
+            content = read_text_file(path)
             is_vault = content.startswith(b"$ANSIBLE_VAULT;")
             if is_vault:
                 content = self.decrypt(content, Position(str(path)), placeholder=b"")
             self.files[path] = File(Source(str(path), content, private=is_vault), self, rule)
             if is_vault:
-                self.secrets.add_all(self.files[path].value)
+                self.secrets.add_named(self.files[path].value, Hint.CONCEALED)
         return self.files[path]
 
     def variables(self, path: Path, rule: str = "bad-playbook") -> dict[str, Any]:
@@ -150,12 +154,10 @@ class Reader:
         return self._variables[path]
 
     def decrypt(self, content: bytes, position: Position, placeholder: bytes = b"placeholder") -> bytes:
-        from dshplay.system import programs
-
         if self.offline:
             if not placeholder:
                 self.unchecked_vaults = True
-                self.skip("this Ansible vault was not opened", position)
+                self.skip("this Ansible vault was not opened", position, "`apply` opens it", UNOPENED_VAULT)
             return placeholder
         if not programs.which("ansible-vault"):
             fix = "install ansible-core, and set ANSIBLE_VAULT_PASSWORD_FILE"
@@ -167,5 +169,5 @@ class Reader:
                 f"ansible-vault could not open this: {finished.stderr.strip()[-200:]}", fix, position, "bad-playbook"
             )
         if placeholder:
-            self.secrets.add(finished.stdout)
+            self.secrets.add_named(finished.stdout, Hint.CONCEALED)
         return finished.stdout.encode()

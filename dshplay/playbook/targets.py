@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from dshplay.errors import Position, Problem, Problems
+from dshplay.playbook.controller import LocalController
 from dshplay.playbook.inventory import Inventory
 from dshplay.playbook.loader import PlaySource
 from dshplay.playbook.planner import Options, Planner
@@ -22,7 +23,7 @@ def targets(sources: tuple[str, ...], limit: str, reader: Reader | None = None) 
     problems: list[Problem] = []
     found = []
     for host in hosts:
-        planner = Planner(play, host, Options({}), reader, set())
+        planner = Planner(play, host, Options({}), LocalController(play.playbook, reader), set())
         plan = planner.plan(problems)
         found.append((target_of(planner, plan), plan.home, plan.profile))
     if problems:

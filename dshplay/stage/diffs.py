@@ -11,11 +11,14 @@ from operator import is_not
 from dshplay.errors import Problem
 from dshplay.harness.syntax.document import parse
 from dshplay.harness.syntax.writer import dump
-from dshplay.secrets import Secrets, mask_shapes
+from dshplay.secrets import MASK, Secrets, mask_shapes
+from dshplay.secrets.shapes import mask_random_words
 from dshplay.stage.entries import Draft, Entry, Write
 from dshplay.stage.files import Files
 
-_SECRET_FILE = r"\.env(?:\..*)?|.*\.env|\.credentials\.yaml|\.npmrc|\.netrc|id_\w+|.*\.(?:pem|key)"
+_SECRET_FILE = (
+    r"\.env(?:\..*)?|.*\.env|\.credentials\.yaml|\.npmrc|\.netrc|\.pgpass|\.git-credentials|id_\w+|.*\.(?:pem|key)"
+)
 _MANY_PATCHES = 50
 _LARGEST = 1024 * 1024
 
@@ -57,19 +60,39 @@ def _changed_patches(before: Entry, after: Entry) -> tuple[bytes, bytes] | None:
     return was, now
 
 
-def unified(name: str, before: bytes, after: bytes, secrets: Secrets) -> Iterator[str]:
-    from difflib import unified_diff
+def _is_like(line: str, masked: str) -> bool:
+    """Whether a line differs from a masked one only where that has its secrets."""
+    return line.startswith(masked.partition(MASK)[0]) and line.endswith(masked.rpartition(MASK)[2])
+
+
+def _masked(lines: list[str], secrets: Secrets, is_private: bool) -> Iterator[str]:
+    """The lines of a diff without their secrets, also those of an earlier run, which this one was not told of."""
+    masked = [(line[0], mask_shapes(secrets.mask(line[1:]))) for line in lines]
+    replacements = {text for sign, text in masked if sign == "+" and MASK in text}
+    for sign, text in masked:
+        if sign == "-":
+            text = max((new for new in replacements if _is_like(text, new)), key=len, default=text)
+        if is_private and sign != "+":
+            text = mask_random_words(text)
+        # In a file, unlike on a command line, `password=two words` is one value.
+        yield sign + re.sub(rf"^(\s*[\w.]+ ?= ?{re.escape(MASK)}) .*", r"\1", text)
+
+
+def unified(name: str, before: bytes, after: bytes, secrets: Secrets, is_private: bool = False) -> Iterator[str]:
+    """`is_private` says that the file's mode keeps others out, so it may hold secrets under any name."""
+    from difflib import unified_diff  # start-up cost
 
     if b"\0" in before + after or max(len(before), len(after)) > _LARGEST:
         yield f"{name}: binary or large content changed"
         return
-    if name.endswith((".yml", ".yaml", ".json")):
+    if name.lower().endswith((".yml", ".yaml", ".json")):
         for content in (before, after):
             with suppress(Problem):
                 secrets.add_named(parse(name, content).value)
     old, new = (content.decode(errors="replace").splitlines(keepends=True) for content in (before, after))
-    for index, line in enumerate(unified_diff(old, new, f"before: {name}", f"after: {name}")):
-        yield line.rstrip("\r\n") if index < 2 else mask_shapes(secrets.mask(line.rstrip("\r\n")))
+    lines = [line.rstrip("\r\n") for line in unified_diff(old, new, f"before: {name}", f"after: {name}")]
+    yield from lines[:2]
+    yield from _masked(lines[2:], secrets, is_private)
 
 
 def describe(stage: Files, write: Write, secrets: Secrets) -> Iterator[str]:
@@ -81,9 +104,9 @@ def describe(stage: Files, write: Write, secrets: Secrets) -> Iterator[str]:
     excerpts = _changed_patches(before, after)
     old, new = excerpts or (_content(stage, write, before), _content(stage, write, after))
     is_private = any(entry.kind == "file" and not entry.mode & 0o077 for entry in (before, after))
-    is_private = after.data.private if isinstance(after.data, Draft) else is_private
-    if is_private or re.fullmatch(_SECRET_FILE, path.name) or b"PRIVATE KEY--" in old + new:
+    is_hidden = after.data.private if isinstance(after.data, Draft) else is_private
+    if is_hidden or re.fullmatch(_SECRET_FILE, path.name.lower()) or b"PRIVATE KEY--" in old + new:
         yield f"{path}: content changed (private, so not shown)"
     else:
         yield from [f"{path}: long, so only the changed patches are shown, without their comments"] * bool(excerpts)
-        yield from unified(str(path), old, new, secrets)
+        yield from unified(str(path), old, new, secrets, is_private)

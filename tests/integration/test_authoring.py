@@ -79,6 +79,7 @@ def test_render_for_each_host(site):
         "site.yml",
         """
         - hosts: all
+          vars: {dsh_accept: unknown-config-key}
           tasks:
             - dsh_runtime: {version: 0.2.1rc2}
             - dsh_row: {id: timer, config: {size: "{{ size }}", key: "{{ lookup('env', 'MY_TOKEN') }}"}}

@@ -43,10 +43,10 @@ def test_lookups_and_no_second_rendering(site):
 
 
 def test_no_value_turns_into_js(site):
-    task = "- dsh_row: {id: timer, config: {a: '{{ value }}'}}"
+    task = "- dsh_row: {id: system-prompt, config: {personaPrefix: '{{ value }}'}}"
     assert "as code" in site.refused(task, "-e", '{"value": {"__jsExpr": "evil()"}}', rc=2)
     site.converge(task, "-e", "value=!!js evil()")
-    assert site.rows()["timer"]["config"] == {"a": "!!js evil()"}
+    assert site.rows()["system-prompt"]["config"]["personaPrefix"] == "!!js evil()"
 
 
 def test_when_loop_register_and_judgements(site):

@@ -1,4 +1,4 @@
-"""What can be told from one patch file alone."""
+"""Checks one patch file alone, without the tree that it patches."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 from dshplay.errors import Problem, did_you_mean
 from dshplay.harness.composition import child_entries
+from dshplay.harness.literal_secrets import literal_secrets
 from dshplay.harness.patchfile import fatal_shapes
 from dshplay.harness.rulebook import lenient
 from dshplay.harness.syntax.document import Document, Node
 from dshplay.harness.syntax.values import Js, key_text, truthy
-from dshplay.secrets import is_literal_secret
 
 ROW_KEYS = ("id", "name", "config", "disabled", "inject", "group", "isolate", "intercept")
 MEANS_FALSE = ("no", "n", "off", "false", "0")
@@ -32,6 +32,7 @@ def check_patch_file(document: Document) -> Iterator[Problem]:
         if isinstance(patch.value, dict):
             yield from _patch(document, patch)
     yield from _values(document, document.root, "")
+    yield from literal_secrets(document, "keep it in .env, and read it with `!!js process.env.NAME`")
 
 
 def _patch(document: Document, patch: Node) -> Iterator[Problem]:
@@ -100,12 +101,6 @@ def _scalar(node: Node, name: str) -> tuple[str, str, str] | None:
         if not _is_whole(value.source):
             return "misparsed-js", "this `!!js` expression is cut short", "put the whole expression in quotes"
     elif isinstance(value, str):
-        if is_literal_secret(name, value):
-            return (
-                "literal-secret",
-                "this looks like a secret",
-                "keep it in .env, and read it with `!!js process.env.NAME`",
-            )
         if not node.style and name not in ("disabled", "id") and value.lower() in ("yes", "no", "on", "off"):
             return "loose-boolean", f"'{value}' is text, not a boolean", "write true or false, or quote it"
         if "${" in value and (found := re.fullmatch(r"(?:Bearer )?\$\{(\w+)\}", value)):
