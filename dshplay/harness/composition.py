@@ -58,7 +58,7 @@ class Row:
         self.id = entry.get("id")
         self.values = dict(entry)
         self.patches: list[tuple[Layer, Patch]] = []
-        # Rows that came with a replaced `config` cannot be patched by id.
+        # False for a row that came with a replaced `config`, which most releases cannot patch by id.
         self.reachable = is_insert(source)
         self.replaced = False
         name = entry.get("name")
@@ -82,7 +82,7 @@ class Row:
         return [(self.layer, self.entry), *self.patches]
 
     def value_under(self, key: str, *kinds: str) -> Any:
-        """What `key` would be without the layers of these kinds."""
+        """The value that `key` would have without the layers of these kinds."""
         held = (each[key] for layer, each in reversed(self.history()) if key in each and layer.kind not in kinds)
         return next(held, ABSENT)
 
@@ -94,17 +94,29 @@ class Row:
         plugins = config.get("plugins") if self.name == PRESET_PLUGIN and isinstance(config, dict) else None
         return plugins if isinstance(plugins, list) else None
 
+    def preset_rows(self) -> list[Row]:
+        """The rows that a preset gives its agents. No patch reaches them by id."""
+        entries = self.preset_entries()
+        return self.adopt(entries, self.config_origin()[0], {}) if entries else []
+
+    def config_origin(self) -> tuple[Layer, Patch]:
+        """The layer and the mapping that last set `config`, or else those that brought the row."""
+        return next((each for each in reversed(self.patches) if "config" in each[1]), (self.layer, self.entry))
+
     def preset_names(self) -> tuple[Any, Any]:
         return self.values["config"].get("id"), self.id
 
     def stays_off(self) -> bool:
-        """Switched off by a bundle, and not switched on again."""
+        """Whether a bundle has switched the row off, and nothing has switched it on again."""
         return self.values.get("disabled") is True and self.value_under("disabled", "profile", "home") is True
 
 
 class Tree:
-    def __init__(self, layers: Iterable[Layer]) -> None:
+    """The rows that these layers make. `patches_replaced_groups` is the Release's field of that name."""
+
+    def __init__(self, layers: Iterable[Layer], patches_replaced_groups: bool = False) -> None:
         self.layers = list(layers)
+        self._patches_replaced_groups = patches_replaced_groups
         self.roots: list[Row] = []
         self.by_id: dict[Any, Row] = {}
         self.skipped: list[Skipped] = []
@@ -115,6 +127,13 @@ class Tree:
     def rows(self) -> Iterator[Row]:
         for root in self.roots:
             yield from root.walk()
+
+    def rows_with_presets(self) -> Iterator[Row]:
+        """Every row, and after each preset the rows inside it."""
+        for row in self.rows():
+            yield row
+            for inner in row.preset_rows():
+                yield from inner.walk()
 
     def find(self, row_id: Any) -> Row | None:
         return self.by_id.get(row_id) if isinstance(row_id, str | int | float) else None
@@ -145,6 +164,9 @@ class Tree:
         if group and not isinstance(group.values.get("config"), list):
             group.values["config"] = []
         (group.children if group else self.roots).extend(rows)
+        self._index(rows)
+
+    def _index(self, rows: list[Row]) -> None:
         for row in rows:
             for each in row.walk():
                 if each.id and isinstance(each.id, str | int | float):
@@ -161,6 +183,8 @@ class Tree:
                     each.replaced = True
         if "config" in patch or not row.children:
             row.children = row.adopt(child_entries(row.values), layer, patch)
+            if self._patches_replaced_groups:
+                self._index(row.children)
 
 
 def presets_holding(tree: Tree, row_id: Any) -> list[str]:

@@ -99,11 +99,13 @@ RULES = _rules(
         "missing-dependency": "A dependency of the profile is not installed.",
         "stray-credential": "A key in `.credentials.yaml` is beside `refs`, where the harness does not look.",
         "missing-credential": "The default model has no key, so every turn fails until it gets one.",
+        "unlisted-model": "The default model is not in its provider's list. The server may know it all the same.",
         "mcp-no-tools": "An MCP server has given no tools. It may be down.",
         "skill-not-loaded": "The harness has skipped a skill.",
         "companion-limited": "This harness lacks something that dshplay needs to drain or resume it.",
         "old-layout": "The home has files of an older release, which this one ignores or imports.",
         "renamed": "This release has renamed, moved or removed a row, a package or a config key that a file names.",
+        "unopened-vault": "An Ansible vault was not opened, so its values are placeholders. `--strict` lets this pass.",
         "unchecked": "Something could not be checked, usually for lack of a harness.",
     },
 )
