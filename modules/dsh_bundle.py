@@ -130,7 +130,7 @@ class DshBundle(Module):
         return wanted._replace(spec=self._equivalent_spec(host, source) or spec, archive=archive)
 
     def _equivalent_spec(self, host: Host, source: Upload) -> str | None:
-        """The profile's own archive, if that is the source: a captured playbook names it."""
+        """Find the profile's own archive, if that is the source: a captured playbook names it."""
         spec = str(host.profile.dependencies().get(self.name))
         is_kept = source.content is not None and spec.startswith("file:.dshplay/") and spec.endswith(source.name)
         return (

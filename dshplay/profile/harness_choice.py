@@ -32,6 +32,16 @@ def _interpreter_options(process: processes.Process) -> list[str]:
     return kept
 
 
+def _starts_its_interpreter(script: Path, interpreter: Path) -> bool:
+    """Whether running a script from here would use this interpreter. Over ssh, nvm's Node is not on the PATH."""
+    if WINDOWS or not os.access(script, os.X_OK):
+        return False
+    with script.open("rb") as file:
+        named = re.match(rb"#! *(?:/usr/bin/env +)?(\S+)", file.readline(4096))
+    found = programs.which(os.fsdecode(named[1])) if named else None
+    return found is not None and found.samefile(interpreter)
+
+
 def launcher_of(process: processes.Process) -> Path | None:
     """Return one program that starts the harness as this process was started."""
     search_path = process.env.get("PATH", os.defpath)
@@ -40,9 +50,9 @@ def launcher_of(process: processes.Process) -> Path | None:
     if len(process.command) == 1:
         return found if found and found.is_file() else None
     script, options = Path(process.cwd, process.command[-1]), _interpreter_options(process)
-    if not (found and script.is_file()):
+    if not (found and found.is_file() and script.is_file()):
         return None
-    if not options and not WINDOWS and os.access(script, os.X_OK):
+    if not options and _starts_its_interpreter(script, found):
         return script
     # A loader such as `tsx/esm`, and its settings, are found from the working directory.
     needs_directory = any(not word.startswith("-") or "=" in word for word in options)
@@ -87,7 +97,10 @@ class HarnessChoice:
         if pinned := self.pinned():
             return Path(pinned["executable"])
         service = read_service(self._layout, self._files.read_state)
-        return Path(service.executable) if service and service.executable else None
+        if not (service and service.executable):
+            return None
+        executable = Path(service.executable)
+        return scripts.keep(executable.name, service.executable_script) if service.executable_script else executable
 
     @cached_property
     def _on_path(self) -> Path | None:

@@ -48,7 +48,7 @@ def _own_files(directory: Path) -> list[str]:
 
 
 class Installer:
-    """`upcoming` gives what the tasks below will require, so that one pnpm call serves them all."""
+    """Stages packages. `upcoming` gives what the tasks below will require, so that one pnpm call serves them all."""
 
     def __init__(self, stage: Stage, upcoming: Callable[[], Iterable[Requirement]] = tuple) -> None:
         self._upcoming = upcoming
@@ -129,7 +129,7 @@ class Installer:
             stage.note("set the registry in .npmrc")
 
     def _claim_settings(self, wanted: Requirement) -> None:
-        """Otherwise the last one would win, and a package would come from a registry that its task did not name."""
+        """Refuse two values for one key of .npmrc, or a package would come from a registry not its own."""
         for key, value in wanted.npmrc:
             claimed, owner = self._settings.get(key, (value, wanted.name))
             if claimed != value and owner != wanted.name:

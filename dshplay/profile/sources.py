@@ -1,4 +1,4 @@
-"""From what a task says of a package to what the manifest should name.
+"""Turning what a task says of a package into what the manifest should name.
 
 A local package is kept in the profile as a tarball named by its content. So a change is noticed whatever its
 version says, and the profile does not depend on the controller's files.
@@ -30,7 +30,7 @@ def is_remote(source: str) -> bool:
 
 
 def parse_checksum(checksum: str) -> tuple[str, bytes]:
-    """`sha256:HEX`, bare SHA-256 hex, or npm's `sha512-BASE64`."""
+    """Read a checksum: `sha256:HEX`, bare SHA-256 hex, or npm's `sha512-BASE64`."""
     if found := re.fullmatch(r"(?i)(?:(sha256):)?([0-9a-f]{64})|(sha512):([0-9a-f]{128})", checksum):
         return "sha512" if found[3] else "sha256", bytes.fromhex(found[2] or found[4])
     if found := re.fullmatch(r"(sha256)-([\w+/]{43}=)|(sha512)-([\w+/]{86}==)", checksum):
@@ -84,14 +84,14 @@ def download(url: str) -> bytes:
 
 
 def git_parts(source: str) -> tuple[str, str]:
-    """The address as git takes it, and the ref."""
+    """Split a source into the address that git takes, and the ref."""
     address, _, ref = source.removeprefix("git+").partition("#")
     address = re.sub(r"^github:(.*?)(?:\.git)?$", r"https://github.com/\1.git", address)
     return re.sub(r"^(\w+@[^:/]+):", r"ssh://\1/", address), ref or "HEAD"
 
 
 def git_spec(source: str) -> str:
-    """Pinned to the commit that its ref names now."""
+    """Pin a git source to the commit that its ref names now."""
     address, ref = git_parts(source)
     if not re.fullmatch(r"[0-9a-f]{40}", ref):
         finished = programs.run(
@@ -117,7 +117,7 @@ def git_spec(source: str) -> str:
 
 
 def registry_settings(name: str, registry: str | None, token: str | None) -> tuple[tuple[str, str], ...]:
-    """Lines for the profile's .npmrc. npm can set a registry for a scope or for all, but not for one package."""
+    """Make the lines for the profile's .npmrc. A registry serves a scope or all, never one package."""
     if registry is None:
         return ()
     address = registry.rstrip("/") + "/"

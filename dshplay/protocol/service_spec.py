@@ -12,6 +12,7 @@ from dshplay.harness.layout import Layout
 from dshplay.system import disk
 
 BOOT_WAIT = 90
+_OPTIONAL = ("default_workdir", "executable_script")
 ReadState = Callable[[Path], dict[str, Any]]
 
 
@@ -39,6 +40,7 @@ class ServiceSpec(NamedTuple):
 
     # How the harness is started.
     executable: str | None = None
+    executable_script: str | None = None  # its text, if we wrote it: the store that holds it can be deleted
     argv: Sequence[str] = []
     env: Mapping[str, str] = {}
     inherited: Mapping[str, str] = {}
@@ -64,9 +66,9 @@ class ServiceSpec(NamedTuple):
         return all(getattr(self, name) == getattr(other, name) for name in launch)
 
     def stored(self) -> dict[str, Any]:
-        """Return the form for the file. A harness that is adopted has no directory of ours to remember."""
+        """Return the form for the file, which leaves out the keys that few services have."""
         fields = self._asdict() | {"manager": str(self.manager)}
-        return {name: value for name, value in fields.items() if value or name != "default_workdir"}
+        return {name: value for name, value in fields.items() if value or name not in _OPTIONAL}
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> ServiceSpec:

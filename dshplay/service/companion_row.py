@@ -12,7 +12,7 @@ from dshplay.system.locks import harness_lock
 
 
 def set_companion_row(stage: Stage, wanted: bool) -> None:
-    """Stage the row, or its removal. Plays seldom replace the home's patch file."""
+    """Stage the row, or its removal, in the home's patch file, which plays seldom replace."""
     patches = stage.profile.patches("home")
     others = rows.without_rows(patches, lambda row_id: row_id == COMPANION_ROW)
     insert = {"insert": [code.companion_row(stage.layout)]} if wanted else None

@@ -15,6 +15,7 @@ from dshplay.service import code, environment, launch, upkeep
 from dshplay.service.companion_row import set_companion_row
 from dshplay.service.managers import systemd
 from dshplay.service.managers.choice import MANAGERS, automatic, manager_for
+from dshplay.store import scripts
 from dshplay.system import disk
 
 
@@ -77,6 +78,7 @@ def define(stage: Stage, declared: dict[str, Any]) -> None:
         declared={key: value for key, value in declared.items() if value != "restarted" or key != "state"},
         profile=layout.profile_name,
         executable=str(release.executable) if release else None,
+        executable_script=scripts.text_of(release.executable) if release else None,
         manager=manager,
         unit=unit or (systemd.unit_name(layout, "harness") if manager == Manager.SYSTEMD else None),
         adopted=adopted,
@@ -114,7 +116,7 @@ def follow_runtime(stage: Stage) -> None:
     old = stage.service()
     executable = str(stage.harness.release.executable)
     if old and not old.adopted and old.executable != executable:
-        spec = old._replace(executable=executable, argv=[executable, *old.argv[1:]])
+        spec = old._replace(executable=executable, executable_script=None, argv=[executable, *old.argv[1:]])
         stage.write_state(stage.layout.service, spec.stored())
         _stage_files(stage, spec, old)
 

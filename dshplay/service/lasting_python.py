@@ -10,16 +10,16 @@ from pathlib import Path
 from dshplay.store import scripts
 from dshplay.system.native import WINDOWS, launcher
 
-_SYSTEM_S = "/usr/bin/python3"
+_SYSTEM_PYTHON = "/usr/bin/python3"
 # Where else to look. On macOS, the system's own would only open a dialog that offers the developer tools.
-_USUAL_PLACES = ["/opt/homebrew/bin/python3", "/usr/local/bin/python3", *[_SYSTEM_S] * (sys.platform != "darwin")]
+_USUAL_PLACES = ["/opt/homebrew/bin/python3", "/usr/local/bin/python3", *[_SYSTEM_PYTHON] * (sys.platform != "darwin")]
 
 # A path that an upgrade removes, and the link that then leads to its successor.
 _LINKS = [
     (r"/Cellar/([^/]+)/[^/]+/", r"/opt/\1/"),  # Homebrew
     (r"(cpython-\d+\.\d+)\.\d+", r"\1"),  # uv
     (r"(/installs/python/\d+\.\d+)\.\d+/", r"\1/"),  # mise
-    (r"^/usr/bin/python3\.\d+$", _SYSTEM_S),  # a Linux distribution
+    (r"^/usr/bin/python3\.\d+$", _SYSTEM_PYTHON),  # a Linux distribution
 ]
 
 
@@ -34,9 +34,8 @@ def script_for(python: str) -> str:
     import shlex
 
     # pyenv and its like keep each version in a directory of its own, and have no link.
-    parts = Path(python).parts
-    at = next((index for index, part in enumerate(parts[:-1]) if re.search(r"\d\.\d", part)), None)
-    siblings = [shlex.quote(str(Path(*parts[:at]))) + "/*/bin/python3"] if at else []
+    prefix = Path(python).parent.parent
+    siblings = [shlex.quote(str(prefix.parent)) + "/*/bin/python3"] if re.search(r"\d\.\d", prefix.name) else []
     return f"""#!/bin/sh
 [ -x {shlex.quote(python)} ] && exec {shlex.quote(python)} "$@"
 for python in {" ".join([*siblings, *_USUAL_PLACES])}; do
@@ -55,4 +54,4 @@ def command() -> str:
     base = os.path.join(sys.base_prefix, "bin", f"python3.{sys.version_info.minor}")
     is_in_environment = sys.prefix != sys.base_prefix and os.path.exists(base)
     python = lasting_path(os.path.realpath(base) if is_in_environment else launcher.background_python())
-    return python if python == _SYSTEM_S else str(scripts.keep("dshplay-keeper", script_for(python)))
+    return python if python == _SYSTEM_PYTHON else str(scripts.keep("dshplay-keeper", script_for(python)))

@@ -1,17 +1,44 @@
-"""What is running, whether or not a keeper is there to say."""
+"""What is running on a home, whether or not a keeper is there to say."""
 
 from __future__ import annotations
 
 import re
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.protocol.service_spec import read_service
+from dshplay.protocol.service_spec import ServiceSpec, boot_wait, read_service
+from dshplay.protocol.status import HarnessState, KeeperStatus
+from dshplay.service import liveness
 from dshplay.service.keeper_client import Client
 from dshplay.service.running_harnesses import running_harnesses
 from dshplay.system import disk, processes
+
+
+class Status(NamedTuple):
+    home: Path
+    service: ServiceSpec | None
+    state: HarnessState
+    pid: int | None  # the harness's
+    from_keeper: KeeperStatus | None
+
+    @property
+    def boot_id(self) -> str | None:
+        return self.from_keeper["boot_id"] if self.from_keeper else None
+
+    def as_json(self) -> dict[str, Any]:
+        """Return the form that `status --json` prints."""
+        service = self.service
+        return {
+            **(self.from_keeper or {"boot_id": None, "keeper": None, "sessions": [], "power": {"state": "off"}}),
+            "state": self.state,
+            "pid": self.pid,
+            "manager": str(service.manager) if service else None,
+            "executable": service.executable if service else None,
+            "home": str(self.home),
+        }
 
 
 def _ask(layout: Layout, call: str) -> Any:
@@ -21,30 +48,37 @@ def _ask(layout: Layout, call: str) -> Any:
     return None
 
 
+def read_status(layout: Layout) -> Status:
+    service = read_service(layout)
+    said: KeeperStatus | None = _ask(layout, "status")
+    state, pid = (said["state"], said["pid"]) if said else ("offline", None)
+    if pid is None and (running := running_harnesses(layout)):
+        pid = running[0].pid
+        # A missing companion is not a dead harness; but one of ours that has only just started is still booting.
+        is_booting = said and service and not service.adopted and processes.age(pid) < boot_wait(service)
+        state = "restarting" if is_booting or state == "restarting" else "online"
+    return Status(layout.home, service, state, pid, said)
+
+
 def status(layout: Layout) -> dict[str, Any]:
-    spec = read_service(layout)
-    known: dict[str, Any] = {
-        "state": "offline",
-        "pid": None,
-        "boot_id": None,
-        "keeper": None,
-        "sessions": [],
-        "power": {"state": "off"},
-    }
-    known |= {"manager": spec and spec.manager, "executable": spec and spec.executable, "home": str(layout.home)}
-    known |= _ask(layout, "status") or {}
-    if known["pid"] is None and (running := running_harnesses(layout)):
-        # A missing companion is not a dead harness; but one of ours that has not yet printed its address is booting.
-        booting = known["state"] == "restarting" or (
-            spec and not spec.adopted and processes.age(running[0].pid) < 90 and known["keeper"]
-        )
-        known |= {"state": "restarting" if booting else "online", "pid": running[0].pid}
-    return known
+    return read_status(layout).as_json()
+
+
+def report(layout: Layout) -> dict[str, Any]:
+    """Return what the `status` command shows, which has the versions too."""
+    from dshplay.service.versions import installed_versions  # start-up cost: it reads the profile
+
+    if not layout.home.is_dir():
+        raise Problem(f"there is no home at {layout.home}", "check `--home` or `dsh_home`, or apply a playbook first")
+    found = read_status(layout)
+    versions = installed_versions(layout, found.service)
+    is_silent = found.from_keeper is None and liveness.keeper_process(layout) is not None
+    return found.as_json() | {"version": versions.harness, "bundles": versions.bundles, "keeper_answers": not is_silent}
 
 
 def login_url(layout: Layout) -> str:
     address: str | None = _ask(layout, "url")
-    if not address and read_service(layout) and status(layout)["state"] == "online":
+    if not address and read_service(layout) and read_status(layout).state == "online":
         address = next(reversed(re.findall(r"(?m)^dsh web: (\S+)", "\n".join(disk.tail(layout.log, 100_000)))), None)
     if not address:
         raise Problem(f"dshplay runs no harness with a web page in {layout.home}", "start one with dsh_service")

@@ -20,6 +20,12 @@ def keep(name: str, text: str) -> Path:
     return path
 
 
+def text_of(path: Path) -> str | None:
+    """Return the text of a script that `keep` has stored. None for any other file."""
+    is_ours = path.parent.parent == store.root() / "scripts"
+    return path.read_bytes().decode(errors="surrogateescape") if is_ours else None
+
+
 def wrapper(name: str, command: list[str], directory: str | None) -> Path:
     """Store a script that runs `command` with the script's own arguments, in `directory` if there is one."""
     import shlex

@@ -75,10 +75,6 @@ def describe(pid: int) -> Process | None:
         return None
 
 
-def launch_arguments(process: Process) -> list[str]:
-    return process.arguments
-
-
 def harnesses_of(home: Path) -> list[Process]:
     """Every booted harness that uses this home, whoever started it."""
     found = {}

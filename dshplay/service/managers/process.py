@@ -97,7 +97,7 @@ class ProcessManager:
         return {}
 
     def is_intact(self) -> bool:
-        """Whether the manager still has what `refresh` gave it."""
+        """Whether the manager still has the service's job, as it was set up."""
         return True
 
     def pid(self) -> int | None:
@@ -129,7 +129,7 @@ class ProcessManager:
         ProcessManager.start_keeper(self)
 
     def runs_keeper(self, pid: int, started_under: str | None) -> bool:
-        """Whether the keeper with this process is this manager's. It knows only what the service named at its start."""
+        """Whether this manager runs that keeper. `started_under` is the manager that the service had at its start."""
         return started_under == self.spec.manager
 
     def stop_keeper(self) -> None:
