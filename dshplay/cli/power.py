@@ -11,10 +11,11 @@ import click
 
 from dshplay.cli import options
 from dshplay.cli.asking import Results, ask, labelled, on_hosts
+from dshplay.protocol.status import missed_text
 
 
 def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
-    from dshplay.language.arguments import BadArgument, Duration, convert
+    from dshplay.language.arguments import BadArgument, Duration, convert  # start-up cost
 
     try:
         return None if text is None else convert(Duration, text)
@@ -47,8 +48,13 @@ def _line(result: dict[str, Any]) -> str:
     return "; ".join(filter(None, [": ".join(filter(None, [power["state"], power.get("detail")])), later]))
 
 
+def _lines(result: dict[str, Any]) -> Iterator[str]:
+    yield _line(result)
+    yield from (f"warning: {missed_text(task)}" for task in result["power"].get("misses", ()))
+
+
 def _show(results: Results) -> Iterator[str]:
-    yield from labelled(results, lambda result: [_line(result)])
+    yield from labelled(results, _lines)
 
 
 def _watch(results: Results, where: dict[str, Any], no_watch: bool) -> None:

@@ -11,14 +11,14 @@ window.__ModuleLoader__.load({
         power: "Power after the task", action: "Action", grace: "Grace", arm: "Arm", cancel: "Cancel", dismiss: "Dismiss",
         shutdown: "Shut down", sleep: "Sleep", reboot: "Reboot", seconds: "s", minutes: "min",
         armed: "when all work has finished", counting: "when the countdown ends. All work has finished.",
-        failed: "The power action failed", online: "Online. Click to restart gracefully.",
+        misses: "This scheduled task would be missed:", failed: "The power action failed", online: "Online. Click to restart gracefully.",
         restarting: "Restarting. Running work finishes first.", offline: "Offline",
       },
       zh: {
         power: "任务完成后的电源操作", action: "操作", grace: "倒计时", arm: "启用", cancel: "取消", dismiss: "关闭",
         shutdown: "关机", sleep: "睡眠", reboot: "重启电脑", seconds: "秒", minutes: "分钟",
         armed: "（所有任务完成后）", counting: "（倒计时结束时）。所有任务已完成。",
-        failed: "电源操作失败", online: "在线。点击可平滑重启。", restarting: "正在重启，等待进行中的任务完成。", offline: "离线",
+        misses: "将错过此定时任务：", failed: "电源操作失败", online: "在线。点击可平滑重启。", restarting: "正在重启，等待进行中的任务完成。", offline: "离线",
       },
     };
     const t = (key) => TEXTS[document.documentElement.lang.startsWith("zh") ? "zh" : "en"][key];
@@ -37,7 +37,8 @@ window.__ModuleLoader__.load({
       .dshplay-power[data-state=armed] .icon { color: var(--lit); }
       .dshplay-power[data-state=counting] .icon { color: var(--amber); }
       .dshplay-power[data-state=failed] .icon, .dshplay [role=alert] { color: var(--bad); }
-      .dshplay-power [role=alert] { white-space: normal; }
+      .dshplay-power :is([role=alert], [role=note]) { white-space: normal; }
+      .dshplay [role=note] { color: var(--amber); }
       .dshplay-power:not(:hover, :focus-within) .details { display: none; }
       .dshplay-ribbon { position: fixed; inset: 18% 0 auto; z-index: 1000; pointer-events: none; padding: 18px 24px;
         display: flex; align-items: center; justify-content: center; gap: 24px; font-size: 16px;
@@ -118,6 +119,11 @@ window.__ModuleLoader__.load({
         error && h("span", { role: "alert" }, error));
     }
 
+    function Missed() {
+      const [task] = useView().power.misses ?? [];
+      return task ? h("span", { role: "note" }, `${t("misses")} ${task.title} (${new Date(task.at).toLocaleString()})`) : null;
+    }
+
     function PowerButton({ sessionId }) {
       const { power } = useView();
       const [open, setOpen] = useState(false);
@@ -130,6 +136,7 @@ window.__ModuleLoader__.load({
       return h("div", { className: "dshplay dshplay-power", "data-state": power.state },
         h("button", { type: "button", ref: button, className: "icon", title: t("power"), "aria-label": t("power"), "aria-expanded": open, onClick: () => setOpen(!open) }, icon),
         open && h(ArmForm, { defaults: power.defaults, sessionId, close }),
+        isSet && h(Missed),
         isSet && !open && h("span", { className: "details" },
           t(power.action), " ", power.state === "counting" ? h(TimeLeft) : t("armed"),
           h("button", { type: "button", onClick: cancel }, t("cancel"))));

@@ -18,6 +18,7 @@ from dshplay.keeper.masking import HomeSecrets
 from dshplay.keeper.memory import Memory
 from dshplay.keeper.power.controller import PowerController
 from dshplay.keeper.power.lookout import Lookout
+from dshplay.keeper.power.other_harnesses import OtherHarnesses
 from dshplay.keeper.resume.resumer import Resumer
 from dshplay.keeper.rpc import listener
 from dshplay.keeper.rpc.from_clients import FromClients
@@ -31,6 +32,7 @@ from dshplay.keeper.workers import launcher
 from dshplay.keeper.workers.plugin_watch import PluginWatch
 from dshplay.keeper.workers.recovery import Recovery
 from dshplay.keeper.workers.restarts import Restarts
+from dshplay.protocol.messages import Ability
 from dshplay.protocol.status import KeeperProcess
 from dshplay.system import locks
 
@@ -42,7 +44,7 @@ _IDLE_EXIT = 10
 
 
 class Keeper:
-    """Building one only reads the home. `start_process` and `serve`'s `listen` are its ways to the outside."""
+    """Building one touches only the home. `start_process` and `serve`'s `listen` are its ways to the outside."""
 
     def __init__(self, home: Path, start_process: launcher.StartProcess = launcher.start_process) -> None:
         self._settings = settings = Settings(home)
@@ -58,7 +60,7 @@ class Keeper:
         self._recovery = Recovery(settings, workers)
         restarts = Restarts(settings, link, events, memory, gate, workers, resumer)
         self._plugin_watch = PluginWatch(settings, link, restarts)
-        lookout = Lookout(settings, link, changes, workers, resumer.pending)
+        lookout = Lookout(settings, link, changes, workers, OtherHarnesses(settings, link, gate), resumer.pending)
         self._power = power = PowerController(settings, link, events, memory, gate, lookout)
 
         manager = settings.spec.manager if settings.spec else "process"
@@ -131,7 +133,7 @@ class Keeper:
         self._events.changed()
 
     def _may_resume(self) -> bool:
-        is_able = self._link.is_online and self._link.is_understood
+        is_able = self._link.is_online and Ability.RESUME not in self._link.lacks
         return is_able and not (self._gate.is_held or self._changes.is_switching)
 
     async def _tend(self) -> None:

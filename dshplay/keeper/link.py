@@ -10,7 +10,7 @@ from dshplay.keeper.events import Events
 from dshplay.keeper.rpc.peer import Peer
 from dshplay.protocol.messages import COMPANION_PROTOCOLS, Ability
 from dshplay.protocol.reports import Mask, SessionReport
-from dshplay.protocol.waits import Awaited, Wait
+from dshplay.protocol.waits import UNKNOWN_PROTOCOL
 
 log = logging.getLogger("keeper")
 _UPDATE = "apply the playbook again, then run `dshplay restart --force`"
@@ -42,13 +42,6 @@ class CompanionLink:
     def pid(self) -> int | None:
         return self.peer.pid if self.peer else None
 
-    @property
-    def blindness(self) -> Wait | None:
-        """Why the reports cannot be trusted to show all the work, if they cannot."""
-        if not self.is_understood:
-            return Wait(Awaited.UNKNOWN_PROTOCOL)
-        return Wait(Awaited.NO_DRAIN, self.lacks[Ability.DRAIN]) if Ability.DRAIN in self.lacks else None
-
     def attach(self, peer: Peer, protocol: object, boot_id: str) -> None:
         self._forget()
         self.peer, self.boot_id = peer, boot_id
@@ -74,6 +67,10 @@ class CompanionLink:
             log.warning("not available in this harness: %s: %s", ability, why)
         self._events.changed()
 
+    def require(self, ability: Ability) -> None:
+        if why := self.lacks.get(ability):
+            raise Problem(f"`{ability.value}` is not available here: {why}", "use a release that dshplay supports")
+
     def reports_in(self, state: dict[str, Any]) -> list[SessionReport]:
         return [SessionReport.from_wire(each, self.mask) for each in state["sessions"]]
 
@@ -82,5 +79,5 @@ class CompanionLink:
             raise Problem("the harness is not online", "see `dshplay status`")
         # Ending is the one way out of a protocol that is not known, so every version keeps that call.
         if not self.is_understood and call != "terminate":
-            raise Problem(f"the keeper cannot talk to {self.blindness}", _UPDATE)
+            raise Problem(f"the keeper cannot talk to {UNKNOWN_PROTOCOL}", _UPDATE)
         return await self.peer.ask(call, **args)

@@ -10,6 +10,7 @@ from dshplay.language import arguments
 from dshplay.protocol.power_policy import PowerPolicy
 from dshplay.protocol.resume_rules import ResumeRules
 from dshplay.protocol.service_spec import ServiceSpec, read_service
+from dshplay.system import disk
 
 
 class Settings:
@@ -20,6 +21,7 @@ class Settings:
         self.power: PowerPolicy | None = None
 
     def reload(self) -> None:
+        disk.mend(self.layout.state)
         self.spec = read_service(self.layout, read_or_empty)
         self.layout = Layout(self.layout.home, self.spec.profile if self.spec else "web")
         policy = read_or_empty(self.layout.policy)

@@ -9,7 +9,6 @@ from dshplay.keeper.gate import drain
 from dshplay.keeper.gate.gatekeeper import Gatekeeper
 from dshplay.keeper.link import CompanionLink
 from dshplay.keeper.power.controller import PowerController
-from dshplay.keeper.resume import decisions
 from dshplay.keeper.resume.resumer import Resumer
 from dshplay.keeper.supervisor import Supervisor
 from dshplay.keeper.workers.restarts import Restarts
@@ -42,7 +41,6 @@ class StatusReader:
         return "online" if self.link.is_online else "offline"
 
     def read(self) -> KeeperStatus:
-        held = self.resumer.held.by_session()
         return KeeperStatus(
             state=self._state(),
             power=self.power.status(),
@@ -53,7 +51,7 @@ class StatusReader:
             sessions=[_session(each) for each in self.link.sessions],
             waiting_for=[str(each) for each in self.gate.waiting_for],
             pending=self.resumer.pending(),
-            held={session: decisions.merged([*records.values()])["why"] for session, records in held.items()},
+            held=self.resumer.held_reasons(),
             last_restart=self.restarts.last,
             restart_needed=self.restarts.needed_by_hand,
             crash_loop=self.supervisor.gave_up,

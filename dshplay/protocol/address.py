@@ -53,7 +53,6 @@ def _knock(layout: Layout, connection: socket.socket) -> None:
     # Windows takes seconds to refuse a closed port.
     if not record or processes.identity(record["pid"]) != record["identity"]:
         raise ConnectionRefusedError
-    connection.settimeout(10)
     connection.connect(("127.0.0.1", record["port"]))
     connection.sendall(f"{record['knock']}{os.getpid():{PID_LENGTH}}".encode())
     with connection.makefile("rb", buffering=0) as answer:
@@ -63,13 +62,14 @@ def _knock(layout: Layout, connection: socket.socket) -> None:
 
 def connect(layout: Layout) -> socket.socket | None:
     connection = socket.socket(socket.AF_UNIX if has_socket_file(layout) else socket.AF_INET)
+    connection.settimeout(10)  # the backlog of a stopped keeper fills up
     try:
         if has_socket_file(layout):
             with socket_path(layout) as path:
                 connection.connect(path)
         else:
             _knock(layout, connection)
-    except (FileNotFoundError, ConnectionError, TimeoutError, Problem):
+    except (FileNotFoundError, ConnectionError, BlockingIOError, TimeoutError, Problem):
         connection.close()
         return None
     return connection

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from dshplay.errors import Problem
-from dshplay.protocol.waits import Awaited, Wait
+from dshplay.protocol.waits import SILENT, UNKNOWN_PROTOCOL, Awaited, Wait
 
 # The versions of the companion's protocol that the keeper understands. Adding a key or a call needs no new one.
 COMPANION_PROTOCOLS = (1,)
@@ -43,18 +43,25 @@ class Call(str, Enum):
         return str(self.value)
 
 
+# To make one of these twice does no harm. Any other call is made once at most, even if its answer is lost.
+_READING = (Call.STATUS, Call.SIGHTING, Call.URL, Call.ROWS, Call.HEALTH, Call.CAN_RESTART, Call.CHECK_ARM)
+REPEATABLE = frozenset({*_READING, Call.AWAIT_READY, Call.RELOAD, Call.DRAIN, Call.EXPECT_MANUAL_RESTART})
+
+
 def unknown_call(call: str) -> Problem:
     """The answer of a keeper that is older than the call."""
     return Problem(f"the keeper does not know '{call}'", "apply the playbook again, to update it")
 
 
 class Ability(str, Enum):
-    """What the companion may find that it cannot do in a harness."""
+    """What the companion may find that it cannot do in a harness. It reports work that this endangers as unknown."""
 
     DRAIN = "drain"
     RESUME = "resume"
     SUBAGENTS = "subagents"
+    JOBS = "jobs"
     ROUTES = "routes"
+    URL = "url"
     TOOLS = "tools"
 
 
@@ -66,7 +73,7 @@ class Drained(NamedTuple):
 
     @classmethod
     def from_wire(cls, cut: list[str]) -> Drained:
-        mute = {str(Wait(Awaited.SILENT)), str(Wait(Awaited.UNKNOWN_PROTOCOL))}
+        mute = {str(SILENT), str(UNKNOWN_PROTOCOL)}
         return cls(cut, harness_answers=mute.isdisjoint(cut))
 
 

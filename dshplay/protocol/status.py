@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import time
 from typing import Literal, TypedDict
 
 HarnessState = Literal["online", "restarting", "offline"]
+PowerState = Literal["off", "waiting", "counting", "failed"]
 
 
 class SessionStatus(TypedDict):
@@ -20,8 +22,19 @@ class Upcoming(TypedDict):
     action: str
 
 
+class ScheduledTask(TypedDict):
+    time: float
+    title: str
+    session: str
+
+
+def missed_text(task: ScheduledTask) -> str:
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(task["time"]))
+    return f"the scheduled task `{task['title']}` of {task['session']} is missed if the machine is down at {when}"
+
+
 class PowerStatus(TypedDict, total=False):
-    state: Literal["off", "waiting", "counting", "failed"]
+    state: PowerState
     detail: str
     acting: str | None  # the action while it is prepared, then "done" until the agents are let go
     keeping_awake: bool
@@ -33,6 +46,7 @@ class PowerStatus(TypedDict, total=False):
     session: str | None
     seconds_left: float | None
     asked: str
+    misses: list[ScheduledTask]  # the harnesses' own tasks that would not run on time, soonest first
 
 
 class LastRestart(TypedDict, total=False):

@@ -26,12 +26,12 @@ class Awaited(Enum):
     # In the harness as a whole.
     SILENT = "the harness, which does not answer"
     UNKNOWN_PROTOCOL = "the harness, whose companion speaks a protocol that this keeper does not know"
-    NO_DRAIN = "the harness, whose work cannot be followed ({})"
     UNSEEN = "the harness, which cannot be seen"
     RESUME = "work in {} that is about to go on"
     CHANGE = "a change to the harness"
 
     # Only for an arm.
+    OTHER_HARNESS = "another harness ({})"
     UNSEEN_HOME = "the harness in {}, which cannot be seen"
     OTHER_HOME = "{}"  # in the words of that home's keeper
     FIRST_WORK = "work to begin"
@@ -50,3 +50,7 @@ class Wait(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.what} in {self.session}" if self.session else self.what
+
+
+SILENT = Wait(Awaited.SILENT)
+UNKNOWN_PROTOCOL = Wait(Awaited.UNKNOWN_PROTOCOL)

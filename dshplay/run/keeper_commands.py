@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import time
 from contextlib import closing
 from typing import Any
 
@@ -10,12 +12,15 @@ from dshplay.harness.layout import Layout
 from dshplay.protocol.messages import Call, unknown_call
 from dshplay.protocol.service_spec import read_service
 from dshplay.service import status as service_status
-from dshplay.service.keeper_session import KeeperSession
+from dshplay.service.keeper_session import AnswerLost, KeeperSession
 from dshplay.stage.context import Progress
+from dshplay.system import locks, processes
 
 Result = dict[str, Any]
 # A worker says what it is doing only when that changes, and a drain can be long.
 _WORKER_PATIENCE = 86400
+_WORKER_START = 5
+_UNWITNESSED = "the keeper was replaced during the restart; see `dshplay logs` for what was resumed"
 
 
 def ask_keeper(layout: Layout, progress: Progress, call: str, **args: Any) -> Any:
@@ -24,17 +29,44 @@ def ask_keeper(layout: Layout, progress: Progress, call: str, **args: Any) -> An
         raise Problem(f"{layout.home} has no service", "add dsh_service to a playbook, and apply it")
     with closing(KeeperSession(Layout(layout.home, spec.profile), progress)) as keeper:
         if service_status.status(layout)["keeper"] is None:
-            keeper.ask("await_ready", timeout=2)
+            keeper.ask(Call.AWAIT_READY, timeout=2)
         return keeper.ask(call, _WORKER_PATIENCE, **args)
 
 
+def _await_worker(layout: Layout) -> None:
+    """Wait for a worker that may have outlived its keeper. It takes the home's lock as soon as it has started."""
+    deadline = time.monotonic() + _WORKER_START
+    while time.monotonic() < deadline:
+        time.sleep(0.1)
+        if locks.is_held(layout.state / "lock"):
+            deadline = time.monotonic() + 0.5
+
+
 def restart(layout: Layout, progress: Progress, force: bool, session: str | None, mission: str | None) -> Result:
-    result: Result = ask_keeper(layout, progress, "restart", force=force, session=session, mission=mission, wait=True)
-    return result | {key: service_status.status(layout)[key] for key in ("state", "pid", "boot_id")}
+    def ask() -> Result:
+        answer: Result = ask_keeper(
+            layout, progress, Call.RESTART, force=force, session=session, mission=mission, wait=True
+        )
+        return answer
+
+    before = service_status.status(layout)["pid"]
+    try:
+        result = ask()
+    except AnswerLost:
+        if processes.descends_from(os.getpid(), before):
+            raise  # an agent that waited would keep the drain waiting for it
+        progress("the keeper has gone; waiting for the restart that it may have begun")
+        _await_worker(layout)
+        has_happened = service_status.status(layout)["pid"] not in (before, None)
+        if has_happened:
+            ask_keeper(layout, progress, Call.AWAIT_READY, timeout=3)
+        result = {"resumed": {}, "warnings": [_UNWITNESSED]} if has_happened else ask()
+    status = service_status.status(layout)
+    return result | {key: status[key] for key in ("state", "pid", "boot_id")}
 
 
 def resume(layout: Layout, progress: Progress, session: str | None, mission: str | None) -> Result:
-    resumed = ask_keeper(layout, progress, "resume", session=session, mission=mission)
+    resumed = ask_keeper(layout, progress, Call.RESUME, session=session, mission=mission)
     if failed := [f"{name}: {each['why']}" for name, each in resumed.items() if each["outcome"] == "failed"]:
         raise Problem("\n".join(["some work was not resumed:", *failed]))
     return {"resumed": resumed}
@@ -55,7 +87,7 @@ def power(layout: Layout, progress: Progress, verb: str, **arm: Any) -> Result:
     if verb == "check":
         _check_arm(layout, progress, arm)
         return {}
-    state = ask_keeper(layout, progress, "power", verb=verb, **arm)
+    state = ask_keeper(layout, progress, Call.POWER, verb=verb, **arm)
     if verb == "now" and state["state"] == "failed":
         raise Problem(state["detail"])
     return {"power": state}

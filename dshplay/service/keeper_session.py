@@ -4,19 +4,36 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.protocol.messages import Drained
+from dshplay.protocol.messages import REPEATABLE, Call, Drained
 from dshplay.protocol.messages import Resumed as Resumed
 from dshplay.protocol.service_spec import ServiceSpec, read_service
-from dshplay.service import code
+from dshplay.protocol.status import KeeperStatus
+from dshplay.service import code, liveness
 from dshplay.service.companion_row import write_companion_row
 from dshplay.service.keeper_client import Client, KeeperGone
-from dshplay.service.managers import systemd
 from dshplay.service.managers.choice import manager_for
+from dshplay.system import processes
 
 RELOAD_WAIT = 20
+_PATIENCE = 150
+_TRIES = 3
+_RECONNECT_WAIT = 3  # for the companion to find a new keeper
+_WITHOUT_COMPANION = (Call.AWAIT_READY, Call.STATUS, Call.RELOAD)
+_QUIT_WAIT = 8  # the harness gives itself five seconds
+
+
+class AnswerLost(Problem):
+    def __init__(self, call: str) -> None:
+        message = f"the keeper stopped answering during `{call}`, which may or may not have been carried out"
+        super().__init__(message, "see `dshplay status` and `dshplay logs` before you run this again")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Problem, (self.message, self.fix)
 
 
 class KeeperSession:
@@ -30,19 +47,41 @@ class KeeperSession:
     def _start_keeper(self, attempt: int) -> None:
         manager_for(self.layout, self._spec()).start_keeper(attempt)
 
-    def ask(self, call: str, patience: float = 150, **args: Any) -> Any:
-        """Make one call. A keeper that has died is started again, but its drain has died with it."""
-        for last in (False, False, True):
-            self._client = self._client or Client.reach(self.layout, self._start_keeper, self.progress)
-            try:
-                return self._client.ask(call, patience, **args)
-            except KeeperGone:
-                self.close()
-                if last:
-                    raise
-                if call in ("drain", "rows", "health", "release"):
-                    self.await_ready(3)
-        raise AssertionError
+    def _ask_once(self, call: str, patience: float, args: dict[str, Any]) -> Any:
+        self._client = self._client or Client.reach(self.layout, self._start_keeper, self.progress)
+        try:
+            return self._client.ask(call, patience, **args)
+        except KeeperGone:
+            self.close()
+            raise
+
+    def _ask_until_answered(self, call: str, patience: float, args: dict[str, Any]) -> Any:
+        for _ in range(_TRIES - 1):
+            with suppress(KeeperGone):
+                return self._ask_once(call, patience, args)
+            if call not in _WITHOUT_COMPANION:
+                self.await_ready(_RECONNECT_WAIT)
+        return self._ask_once(call, patience, args)
+
+    def _make_sure_of_keeper(self) -> None:
+        """Replace a keeper that has died since the last call, so that it does not use up a call's one try."""
+        try:
+            self._ask_once(Call.AWAIT_READY, _PATIENCE, {"timeout": 0})
+        except KeeperGone:
+            self.await_ready(_RECONNECT_WAIT)
+
+    def ask(self, call: str, patience: float = _PATIENCE, **args: Any) -> Any:
+        """Make one call. A keeper that has died is started again, but its drain has died with it.
+
+        A call that is not safe to repeat raises AnswerLost if the keeper dies over it.
+        """
+        if call in REPEATABLE:
+            return self._ask_until_answered(call, patience, args)
+        self._make_sure_of_keeper()
+        try:
+            return self._ask_once(call, patience, args)
+        except KeeperGone:
+            raise AnswerLost(call) from None
 
     def close(self) -> None:
         if self._client:
@@ -52,56 +91,71 @@ class KeeperSession:
     # The harness
 
     def await_ready(self, timeout: float) -> bool:
-        return bool(self.ask("await_ready", timeout=timeout))
+        return bool(self.ask(Call.AWAIT_READY, timeout=timeout))
+
+    def status(self) -> KeeperStatus:
+        status: KeeperStatus = self.ask(Call.STATUS)
+        return status
 
     def harness_pid(self) -> int | None:
-        pid: int | None = self.ask("status")["pid"]
-        return pid
+        return self.status()["pid"]
 
     def rows(self) -> list[dict[str, Any]]:
-        rows: list[dict[str, Any]] = self.ask("rows")
+        rows: list[dict[str, Any]] = self.ask(Call.ROWS)
         return rows
 
     def drain(self, why: str, *, force: bool, timeout: float | None = None) -> Drained:
         """Hold the agents until `release`, or until this session ends. With `force`, a timeout is no failure."""
-        cut = self.ask("drain", why=why, timeout=timeout, force=force)
+        cut = self.ask(Call.DRAIN, why=why, timeout=timeout, force=force)
         return Drained.from_wire(cut)
 
     def release(self, restarted_for: str | None, missions: dict[str, str]) -> Resumed:
         """Let the agents go on, and wait until all that was interrupted has been dealt with."""
-        resumed: Resumed = self.ask("release", restarted_for=restarted_for, missions=missions)
-        return resumed
+        arguments = {"restarted_for": restarted_for, "missions": missions}
+        if missions:
+            with suppress(AnswerLost):
+                return Resumed(self.ask(Call.RELEASE, _PATIENCE, **arguments))
+            # Storing the missions is the first thing that it does, and they may have been delivered already.
+            self.progress("the keeper was replaced; if a mission does not arrive, send it with `dshplay resume`")
+            self.await_ready(_RECONNECT_WAIT)
+        return Resumed(self._ask_until_answered(Call.RELEASE, _PATIENCE, arguments | {"missions": {}}))
 
     # The Desktop application
 
     def can_restart_application(self) -> bool:
-        return bool(self.ask("can_restart"))
+        return bool(self.ask(Call.CAN_RESTART))
 
     def restart_application(self) -> bool:
         """Ask it to restart, and say whether it has gone down."""
-        return bool(self.ask("restart_application"))
+        pid = self.harness_pid()
+        with suppress(AnswerLost):
+            return bool(self.ask(Call.RESTART_APPLICATION))
+        deadline = time.monotonic() + _QUIT_WAIT
+        while pid and processes.is_alive(pid):
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.1)
+        return pid is not None
 
     def expect_manual_restart(self, why: str, missions: dict[str, str]) -> None:
-        self.ask("expect_manual_restart", why=why, missions=missions)
+        self.ask(Call.EXPECT_MANUAL_RESTART, why=why, missions=missions)
 
     # The keeper and the companion themselves
 
     def dismiss_keeper(self) -> None:
         self.close()
+        liveness.end_hung_keeper(self.layout, self.progress)
         if client := Client.connect(self.layout):
             with client:
                 client.quit()
 
     def update_keeper(self) -> None:
         """Have the keeper that the service names, with its current policy. Replacing it ends any drain."""
-        spec, running = self._spec(), self.ask("status")["keeper"]
-        if spec.manager == "systemd":
-            is_placed = systemd.unit_of(running["pid"]) == (systemd.unit_name(self.layout, "keeper"), True)
-        else:
-            is_placed = running.get("manager") == spec.manager
+        spec, running = self._spec(), self.status()["keeper"]
+        is_placed = manager_for(self.layout, spec).runs_keeper(running["pid"], running.get("manager"))
         if running["code"] not in spec.keeper or not is_placed:
             self.dismiss_keeper()
-        self.ask("reload")
+        self.ask(Call.RELOAD)
 
     def reach_companion(self, is_there: Callable[[], bool] = lambda: True) -> bool:
         """Wait for the companion. A harness that we did not start gets it by hot reload."""

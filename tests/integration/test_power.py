@@ -1,5 +1,6 @@
 import os
 import signal
+import subprocess
 import time
 
 import pexpect
@@ -178,6 +179,22 @@ def test_the_user_s_other_harness_counts_too(live):
     live.go()
     live.until(lambda: fired(live))
     other.close()
+
+
+def test_it_waits_for_a_headless_run_and_names_the_scheduled_task_that_it_would_miss(live):
+    live.start(policy(live, grace=0))
+    live.session("planner", call("schedule_create", title="Nightly report", prompt="Report", after_seconds=7200))
+    live.settled()
+    argv = [live.site.dsh_bin, "--profile", "headless", live.model.script("task", say(until=live.file("go").exists))]
+    headless = subprocess.Popen(argv, env=live.site.env | live.env | {"DEEPSEEK_API_KEY": "any"}, cwd=live.cwd)
+    live.until(lambda: live.model.of(script="task"))
+    said = arm(live, "--even-if-idle").stdout
+    stays_waiting(live)
+    assert f"waits for another harness (profile headless, process {headless.pid}" in said
+    assert "warning: the scheduled task `Nightly report` of planner is missed" in said
+    live.go()
+    live.until(lambda: fired(live))
+    assert headless.poll() == 0 and live.model.finished("task")
 
 
 def test_schedules_skip_or_drain_when_busy(live):

@@ -48,15 +48,17 @@ def test_a_companion_of_an_unknown_protocol_is_never_taken_for_idle(benches, pro
     assert forced.cut and not forced.harness_answers and not companion.calls
 
 
-def test_a_harness_whose_work_cannot_be_followed_is_drained_only_by_force(benches):
-    bench = benches()
+def test_what_the_companion_cannot_do_is_named_and_not_tried(benches):
+    bench, why = benches(), "the harness lacks an inbox"
     companion = bench.boot()
-    companion.tell("abilities", lacks={"drain": "it has no llm/stream hook"})
-    assert eventually(lambda: bench.status()["cannot"]) == {"drain": "it has no llm/stream hook"}
-    with pytest.raises(Problem, match=r"cannot drain .*no llm/stream hook"):
-        bench.drain(timeout=60)
-    assert "no llm/stream hook" in bench.ask("sighting")["unfinished"][0]
-    assert "no llm/stream hook" in bench.drain(force=True)[0]
+    companion.tell("abilities", lacks={"resume": why})
+    assert eventually(lambda: bench.status()["cannot"]) == {"resume": why}
+    with pytest.raises(Problem, match=why):
+        bench.restart(session="s", mission="go on")
+    with pytest.raises(Problem, match=why):
+        bench.ask("resume", session="s", mission=None)
+    assert bench.ask("release", restarted_for=None, missions={"s": "go on"}) == {"s": {"outcome": "held", "why": why}}
+    assert not bench.workers and [call for call, _ in companion.calls] == ["configure"]
     companion.leave()
     bench.boot(boot_id="second")
-    assert (bench.status()["cannot"], bench.drain()) == ({}, [])
+    assert bench.status()["cannot"] == {}

@@ -17,7 +17,7 @@ def test_the_gate_opens_when_a_drain_outlives_its_caller():
             await gate.release("caller")  # it dies while the first answer is on its way
         return {"sessions": []}
 
-    link = SimpleNamespace(is_connected=True, blindness=None, ask=ask, reports_in=lambda state: state["sessions"])
+    link = SimpleNamespace(is_connected=True, is_understood=True, ask=ask, reports_in=lambda state: state["sessions"])
     gate = Gatekeeper(SimpleNamespace(rules=ResumeRules()), link, Events())
     asyncio.run(gate.drain("caller", "a restart", print))
     assert "sealed" in positions and positions[-1] == "open"

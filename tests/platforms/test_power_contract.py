@@ -137,7 +137,7 @@ class TestWindows:
         assert not machine.calls
 
     def test_keep_awake_holds_until_its_input_closes(self):
-        with subprocess.Popen(native.KEEP_AWAKE, stdin=subprocess.PIPE) as holder:
+        with subprocess.Popen(native.sleep_locks()[0], stdin=subprocess.PIPE) as holder:
             time.sleep(2)
             assert holder.poll() is None
         assert holder.returncode == 0

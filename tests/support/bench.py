@@ -97,7 +97,7 @@ class Bench:
 
         self._thread = threading.Thread(target=lambda: asyncio.run(serve()), daemon=True)
         self._thread.start()
-        eventually(lambda: Client.connect(self.layout), 10).close()
+        eventually(self.connect, 10).close()
 
     async def _run_worker(self, argv):
         words = argv[argv.index(str(self.layout.home)) + 1 :]
@@ -110,8 +110,11 @@ class Bench:
         eventually(lambda: (now := self.status())["ready"] and now["boot_id"] == boot_id, 10)
         return self._companions[-1]
 
+    def connect(self, progress=lambda _: None):
+        return Client.connect(self.layout, progress)
+
     def ask(self, call, progress=lambda _: None, **args):
-        with Client.connect(self.layout, progress) as client:
+        with self.connect(progress) as client:
             return client.ask(call, **args)
 
     def status(self):

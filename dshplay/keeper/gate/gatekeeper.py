@@ -14,16 +14,23 @@ from dshplay.keeper.gate.drain import blockers
 from dshplay.keeper.link import CompanionLink
 from dshplay.keeper.rpc.peer import SILENCE, NoAnswer
 from dshplay.keeper.settings import Settings
-from dshplay.protocol.waits import Awaited, Wait
+from dshplay.protocol.waits import SILENT, UNKNOWN_PROTOCOL, Awaited, Wait
 
 log = logging.getLogger("keeper")
 _SHOWN = 5
-_SILENT = Wait(Awaited.SILENT)
 
 
 def _listed(waits: list[Wait]) -> str:
     more = ["and more"] if len(waits) > _SHOWN else []
     return "; ".join([*map(str, waits[:_SHOWN]), *more])
+
+
+def _go_on_blind(force: bool) -> list[Wait]:
+    """Refuse a drain that waiting cannot help. `on_timeout` is no licence, since the work was given no time."""
+    if not force:
+        raise Problem(f"cannot drain {UNKNOWN_PROTOCOL}", "when no agent is at work, run `dshplay restart --force`")
+    log.warning("going on without draining %s", UNKNOWN_PROTOCOL)
+    return [UNKNOWN_PROTOCOL]
 
 
 class Gatekeeper:
@@ -77,8 +84,8 @@ class Gatekeeper:
         shown: set[Wait] = set()
         # Its holder can go at any moment, and asyncio.wait_for can swallow the cancellation that follows.
         while self._link.is_connected and holder in self._holders:
-            if blindness := self._link.blindness:
-                return await self._go_on_blind(blindness, force or self._is_hurried)
+            if not self._link.is_understood:
+                return _go_on_blind(force or self._is_hurried)
             self.waiting_for = waits = await self._move("shut") or await self._move("sealed")
             if not waits:
                 log.info("drained")
@@ -99,25 +106,16 @@ class Gatekeeper:
             fix = "raise `drain_timeout`, list a job under `ignore_jobs`, or use --force"
             raise Problem(f"the drain timed out, waiting for {_listed(waits)}", fix)
         log.warning("going on without waiting for %s", _listed(waits))
-        if _SILENT not in waits:
+        if SILENT not in waits:
             await self._move("sealed")
         return waits
-
-    async def _go_on_blind(self, blindness: Wait, force: bool) -> list[Wait]:
-        """Refuse a drain that waiting cannot help. `on_timeout` is no licence, since the work was given no time."""
-        if not force:
-            raise Problem(f"cannot drain {blindness}", "when no agent is at work, run `dshplay restart --force`")
-        log.warning("going on without draining %s", blindness)
-        with suppress(Problem):
-            await self._move("sealed")
-        return [blindness]
 
     async def _move(self, position: Literal["open", "shut", "sealed"]) -> list[Wait]:
         """Move the gate, and return what is still running."""
         try:
             state = await self._link.ask("gate", patience=SILENCE, position=position)
         except NoAnswer:
-            return [_SILENT]
+            return [SILENT]
         return blockers(self._link.reports_in(state), self._settings.rules.ignore_jobs)
 
     async def release(self, holder: object) -> None:

@@ -21,7 +21,7 @@ from dshplay.keeper.power.sleep_inhibitor import SleepInhibitor
 from dshplay.keeper.settings import Settings
 from dshplay.protocol.messages import ArmRequest
 from dshplay.protocol.power_policy import PowerPolicy, Schedule, check_grace
-from dshplay.protocol.status import PowerStatus
+from dshplay.protocol.status import PowerState, PowerStatus, missed_text
 from dshplay.protocol.waits import Awaited, Wait
 
 log = logging.getLogger("keeper")
@@ -69,35 +69,46 @@ class PowerController:
 
     # The state
 
+    @property
+    def _state(self) -> PowerState:
+        return "failed" if self._failure else self.arm.state if self.arm else "off"
+
+    @property
+    def _text(self) -> str:
+        if self.arm and isinstance(self._detail, Wait):
+            return f"{self.arm.action} waits for {self._detail}"
+        return self._failure or str(self._detail)
+
     def _set(self, arm: Arm | None, detail: str | Wait, failure: str | None = None) -> None:
-        before, state_before = self.arm, self.status()["state"]
+        before, state_before = self.arm, self._state
         # What it waits for changes with every step of every agent.
         still_waits = isinstance(detail, Wait) and isinstance(self._detail, Wait)
         is_news = detail != self._detail and not still_waits
         must_store = (_without_count(arm), failure) != (_without_count(before), self._failure)
         self.arm, self._detail, self._failure = arm, detail, failure
-        status = self.status()
-        if is_news or status["state"] != state_before:
-            log.info("power: %s: %s", status["state"], status["detail"])
+        if is_news or self._state != state_before:
+            log.info("power: %s: %s", self._state, self._text)
         if must_store:
             self._memory.remember(power={"arm": arm._asdict() if arm else None, "failure": failure})
         if must_store or arm != before:
             self._events.changed()
 
     def status(self) -> PowerStatus:
-        arm = self.arm
-        detail = f"{arm.action} waits for {self._detail}" if arm and isinstance(self._detail, Wait) else self._detail
         status = PowerStatus(
-            state="failed" if self._failure else arm.state if arm else "off",
-            detail=self._failure or str(detail),
+            state=self._state,
+            detail=self._text,
             acting=self._acting,
             keeping_awake=self._inhibitor.is_on,
             next=self._scheduler.upcoming(),
         )
-        if arm:
-            left = None if arm.ends_at is None else max(0, arm.ends_at - time.monotonic())
+        if arm := self.arm:
             status |= PowerStatus(
-                action=arm.action, grace=arm.grace, session=arm.session, seconds_left=left, asked=arm.asked
+                action=arm.action,
+                grace=arm.grace,
+                session=arm.session,
+                seconds_left=None if arm.ends_at is None else max(0, arm.ends_at - time.monotonic()),
+                asked=arm.asked,
+                misses=self._lookout.missed_by(arm.action),
             )
         return status
 
@@ -130,10 +141,15 @@ class PowerController:
             asked=repr(tuple(request)),
         )
 
+    def _start(self, arm: Arm, who: str) -> None:
+        self._set(arm, f"{arm.action} is armed by {who}")
+        for task in self._lookout.missed_by(arm.action):
+            log.warning("power: %s", missed_text(task))
+
     async def arm_for(self, who: str, request: ArmRequest) -> None:
         arm = await self.checked_arm(request)
         self._arms_made += 1
-        self._set(arm, f"{arm.action} is armed by {who}")
+        self._start(arm, who)
         await self._advance()
 
     def cancel(self, why: str) -> None:
@@ -160,12 +176,17 @@ class PowerController:
                 if schedule := self._scheduler.take_due():
                     await self._arm_scheduled(schedule)
                 await self._advance()
-                policy = self._settings.power
-                await self._inhibitor.follow(bool(policy and policy.keep_awake and self._lookout.own_home().working))
+                await self._inhibitor.follow(self._must_stay_awake())
             except Exception:
                 log.exception("power: the work could not be watched")
             await self._events.next_change(_POLL if self.arm else 1)
             await asyncio.sleep(0.01)
+
+    def _must_stay_awake(self) -> bool:
+        # A lock would stand in the way of the sleep for which this home, or another, has drained us.
+        is_drained = self._gate.is_held and not self._gate.waiting_for and not self._lookout.sees_change
+        policy = self._settings.power
+        return bool(policy and policy.keep_awake and not is_drained and self._lookout.own_home().working)
 
     async def _arm_scheduled(self, schedule: Schedule) -> None:
         if self.arm:
@@ -177,7 +198,7 @@ class PowerController:
             self._set(None, "", failure=problem.message)
         else:
             arm = arm._replace(skips=schedule.when_busy == "skip", scheduled=True, asked="")
-            self._set(arm, f"{schedule.action} is armed by its schedule")
+            self._start(arm, "its schedule")
 
     async def _advance(self) -> None:
         before = self.arm

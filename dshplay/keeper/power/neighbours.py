@@ -11,7 +11,7 @@ from pathlib import Path
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.protocol.messages import Call, Sighting
-from dshplay.protocol.service_spec import read_service
+from dshplay.protocol.service_spec import ServiceSpec, read_service
 from dshplay.protocol.waits import Awaited, Wait
 from dshplay.service.keeper_client import Client
 from dshplay.system import disk
@@ -29,12 +29,21 @@ def register(layout: Layout) -> None:
     )
 
 
-def _others(own: Layout) -> Iterator[Layout]:
+def _registered(own: Layout) -> Iterator[tuple[Layout, ServiceSpec]]:
     for path in sorted(_directory().glob("*.json")):
         with suppress(Problem, KeyError):
             layout = Layout(Path(disk.read_state(path)["home"]))
-            if layout.home.resolve() != own.home.resolve() and (spec := read_service(layout)) and spec.running:
-                yield layout
+            if layout.home.resolve() != own.home.resolve() and (spec := read_service(layout)):
+                yield layout, spec
+
+
+def running(own: Layout) -> list[Layout]:
+    return [layout for layout, spec in _registered(own) if spec.running]
+
+
+def stopped(own: Layout) -> list[Layout]:
+    """Those that may have no keeper to speak for them."""
+    return [layout for layout, spec in _registered(own) if not spec.running]
 
 
 def _sighting(layout: Layout) -> Sighting:
@@ -45,11 +54,11 @@ def _sighting(layout: Layout) -> Sighting:
 
 
 def sightings(own: Layout) -> list[Sighting]:
-    return [_sighting(layout) for layout in _others(own)]
+    return [_sighting(layout) for layout in running(own)]
 
 
 def drain(own: Layout, held: ExitStack, why: str, force: bool) -> None:
     """Drain the other homes, which stay so until `held` closes."""
-    for layout in _others(own):
+    for layout in running(own):
         if client := Client.connect(layout):
             held.enter_context(client).ask(Call.DRAIN, patience=150, why=why, timeout=None if force else 0, force=force)

@@ -14,36 +14,59 @@ _LINGER = 1  # over the gaps between a goal's rounds
 _RETRY = 60
 
 
-class SleepInhibitor:
-    def __init__(self) -> None:
-        self._lock: asyncio.subprocess.Process | None = None
-        self._needed_at = 0.0
+class _Lock:
+    """One of the back end's commands. One that fails is tried again after a while."""
+
+    def __init__(self, argv: list[str], failure_level: int) -> None:
+        self._argv, self._failure_level = argv, failure_level
+        self._process: asyncio.subprocess.Process | None = None
         self._retry_at = 0.0
 
     @property
+    def is_held(self) -> bool:
+        return self._process is not None and self._process.returncode is None
+
+    def _note_failure(self, why: object) -> None:
+        log.log(self._failure_level, "power: `%s` could not block idle sleep: %s", " ".join(self._argv[:2]), why)
+        self._failure_level = logging.DEBUG  # once is enough
+        self._process, self._retry_at = None, time.monotonic() + _RETRY
+
+    async def take(self) -> None:
+        if self._process and not self.is_held:
+            self._note_failure(f"it exited with {self._process.returncode}")
+        if self._process is None and time.monotonic() >= self._retry_at:
+            try:
+                self._process = await asyncio.create_subprocess_exec(
+                    *self._argv, stdin=asyncio.subprocess.PIPE, **launcher.APART
+                )
+            except OSError as error:
+                self._note_failure(error)
+
+    def give_up(self) -> None:
+        if self._process and self._process.stdin:
+            self._process.stdin.close()
+        self._process = None
+
+
+class SleepInhibitor:
+    def __init__(self) -> None:
+        first, *others = backend.sleep_locks()
+        self._locks = [_Lock(first, logging.ERROR), *(_Lock(argv, logging.WARNING) for argv in others)]
+        self._needed_at: float | None = None
+
+    @property
     def is_on(self) -> bool:
-        return self._lock is not None and self._lock.returncode is None
+        return self._locks[0].is_held
 
     async def follow(self, needed: bool) -> None:
-        now = time.monotonic()
-        self._needed_at = now if needed else self._needed_at
-        if self._lock and not self.is_on:
-            log.error(
-                "power: idle sleep could not be blocked: %s exited with %s",
-                backend.KEEP_AWAKE[0],
-                self._lock.returncode,
-            )
-            self._lock, self._retry_at = None, now + _RETRY
-        if needed and not self._lock and now >= self._retry_at:
-            try:
-                self._lock = await asyncio.create_subprocess_exec(
-                    *backend.KEEP_AWAKE, stdin=asyncio.subprocess.PIPE, **launcher.APART
-                )
-                log.info("power: idle sleep is blocked, since there is work")
-            except OSError as error:
-                log.error("power: idle sleep could not be blocked: %s", error)
-                self._retry_at = now + _RETRY
-        elif self._lock and self._lock.stdin and now - self._needed_at > _LINGER:
+        if needed:
+            if self._needed_at is None:
+                log.info("power: blocking idle sleep, since there is work")
+            self._needed_at = time.monotonic()
+            for lock in self._locks:
+                await lock.take()
+        elif self._needed_at is not None and time.monotonic() - self._needed_at > _LINGER:
             log.info("power: idle sleep is allowed again")
-            self._lock.stdin.close()
-            self._lock = None
+            self._needed_at = None
+            for lock in self._locks:
+                lock.give_up()

@@ -15,14 +15,13 @@ from dshplay.keeper.link import CompanionLink
 from dshplay.keeper.power import tool as power_tool
 from dshplay.keeper.power.controller import PowerController
 from dshplay.keeper.power.lookout import Lookout
-from dshplay.keeper.resume import decisions
 from dshplay.keeper.resume.resumer import Resumer
 from dshplay.keeper.rpc.peer import Handler, Peer
 from dshplay.keeper.settings import Settings
 from dshplay.keeper.status import StatusReader
 from dshplay.keeper.workers.launcher import Workers
 from dshplay.keeper.workers.restarts import Restarts
-from dshplay.protocol.messages import ArmRequest, Resumed
+from dshplay.protocol.messages import Ability, ArmRequest, Resumed
 from dshplay.protocol.service_spec import read_service
 from dshplay.protocol.status import KeeperStatus, PowerStatus
 from dshplay.service.managers.process import ProcessManager
@@ -100,14 +99,13 @@ class FromClients:
         return is_ready()
 
     async def on_drain(self, peer: Peer, why: str, timeout: float | None, force: bool) -> list[str]:
-        self.resumer.outcomes.clear()
+        self.resumer.take_outcomes()  # those are not this change's
         cut = await self.gate.drain(peer, why, peer.progress, timeout=timeout, force=force)
         return [str(wait) for wait in cut]
 
-    def _keep_missions(self, missions: dict[str, str], **when: Any) -> None:
+    def _keep_missions(self, missions: dict[str, str], not_on: str | None = None) -> None:
         for session, mission in missions.items():
-            record = {"session": session, "mission": decisions.after_restart(mission), **when}
-            self.resumer.waiting.put("mission", record)
+            self.resumer.keep_mission(session, mission, not_on)
 
     async def on_release(self, peer: Peer, restarted_for: str | None, missions: dict[str, str]) -> Resumed:
         """Open the gate, and answer when all that was interrupted has been dealt with."""
@@ -120,9 +118,9 @@ class FromClients:
                 await self.events.next_change(1)
         if restarted_for:
             self.restarts.note_restart_by_run(restarted_for)
-        outcomes = dict(self.resumer.outcomes)
-        self.resumer.outcomes.clear()
-        return outcomes
+        if why := self.link.lacks.get(Ability.RESUME):
+            return {session: {"outcome": "held", "why": why} for session in self.resumer.pending()}
+        return self.resumer.take_outcomes()
 
     async def on_restart_application(self, peer: Peer) -> bool:
         return await self.restarts.through_application()
@@ -142,6 +140,7 @@ class FromClients:
         return await worker.outcome() if wait else {"queued": True}
 
     async def on_resume(self, peer: Peer, session: str | None, mission: str | None) -> Resumed:
+        self.link.require(Ability.RESUME)
         if not self.may_resume():
             raise Problem("the harness is not online, or is being restarted", "see `dshplay status`")
         return await self.resumer.by_hand(session, mission)

@@ -21,7 +21,7 @@ from dshplay.keeper.workers.plugin_watch import PluginWatch
 from dshplay.keeper.workers.restarts import TOOL as RESTART_TOOL
 from dshplay.keeper.workers.restarts import Restarts
 from dshplay.protocol.messages import unknown_call
-from dshplay.system import processes
+from dshplay.system import disk, processes
 
 log = logging.getLogger("keeper")
 
@@ -54,6 +54,7 @@ class FromCompanion:
         if known and known != peer.pid and processes.is_alive(known):
             peer.close()  # a second harness on the same home
             return
+        disk.mend(self.settings.layout.state)  # the companion reads these files too
         self.link.attach(peer, protocol, boot_id)
         await self.configure()
 

@@ -85,6 +85,7 @@ class Routes:
             "endsAt": None if left is None else round((time.time() + left) * 1000),
             "detail": status["detail"],
             "running": self.lookout.own_home().working,
+            "misses": [{"title": task["title"], "at": round(task["time"] * 1000)} for task in status.get("misses", ())],
         }
         defaults = policy and {"action": policy.default_action, "graceSeconds": max(policy.grace, SHORTEST_GRACE)}
         return state | {"arms": [] if status["state"] == "off" else [state], "defaults": defaults}

@@ -13,7 +13,7 @@ from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.protocol.service_spec import ServiceSpec, read_service
 from dshplay.run import deferred, keeper_tasks
-from dshplay.service.managers.process import ProcessManager
+from dshplay.service.managers.choice import manager_for
 from dshplay.wire.request import MARK
 
 
@@ -36,7 +36,7 @@ def perform(home: Path, progress: Callable[[str], None], kind: str, *arguments: 
         deferred.run(layout, arguments[0], progress)
     elif kind == "revive":
         # Through us, because whatever descends from the harness is taken for one of its agents.
-        ProcessManager(layout, spec).start_keeper()
+        manager_for(layout, spec).revive_keeper()
     else:
         keeper_tasks.recover(layout, progress)
     return {}

@@ -13,10 +13,10 @@ from dshplay.keeper.events import Events
 from dshplay.keeper.gate.gatekeeper import Gatekeeper
 from dshplay.keeper.link import CompanionLink
 from dshplay.keeper.memory import Memory
-from dshplay.keeper.resume.decisions import after_restart
 from dshplay.keeper.resume.resumer import Resumer
 from dshplay.keeper.settings import Settings
 from dshplay.keeper.workers.launcher import Worker, Workers
+from dshplay.protocol.messages import Ability
 from dshplay.protocol.status import LastRestart
 
 log = logging.getLogger("keeper")
@@ -81,10 +81,10 @@ class Restarts:
         if not self._settings.spec:
             raise Problem("this home has no service", "add dsh_service to a playbook")
         if session and mission:
+            link.require(Ability.RESUME)
             if link.is_online and (await link.ask("inspect", session=session, parent=None)).get("gone"):
                 raise Problem(f"there is no session {session}", "`dshplay status` lists the sessions at work")
-            record = {"session": session, "mission": after_restart(mission), "not_on": link.boot_id or _NO_BOOT}
-            self._resumer.waiting.put("mission", record)
+            self._resumer.keep_mission(session, mission, not_on=link.boot_id or _NO_BOOT)
         if self._worker and self._worker.is_running:
             log.info("a restart for %s joins the one under way", why)
             if force:
@@ -105,11 +105,8 @@ class Restarts:
         except Problem as problem:
             outcome["error"] = problem.message
             # A mission for a boot that still runs must not turn up after some later restart.
-            for records in self._resumer.waiting.by_session().values():
-                for record in records.values():
-                    if self._link.boot_id and record.get("not_on") == self._link.boot_id:
-                        told = f"The restart that was asked for did not happen: {problem.message}"
-                        self._resumer.waiting.put("mission", {"session": record["session"], "mission": told})
+            if self._link.boot_id:
+                self._resumer.cancel_missions(self._link.boot_id, problem.message)
         self._gate.stop_hurrying()
         if not self.needed_by_hand:
             self._memory.remember(last_restart=outcome)

@@ -3,7 +3,8 @@
 `epoch()`: the machine's boot, and how many seconds it has slept since.
 `check_permission(action)`: raises if `act` would fail, and does nothing.
 `act(action)`: carries it out, or raises.
-`KEEP_AWAKE`: a command that blocks idle sleep until its input closes, so that it cannot outlive the keeper.
+`sleep_locks()`: commands that each block idle sleep until their input closes, so that none outlives the keeper.
+The first has to work; the others help where they can.
 """
 
 import sys

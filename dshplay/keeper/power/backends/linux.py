@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+from pathlib import Path
 from typing import Any
 
 from dshplay.errors import Problem
@@ -11,7 +12,10 @@ from dshplay.system import programs
 from dshplay.system.native.linux_processes import boot_id
 
 _METHODS = {"shutdown": ("PowerOff", "shutdown"), "reboot": ("Reboot", "shutdown"), "sleep": ("Suspend", "sleep")}
-KEEP_AWAKE = ["systemd-inhibit", "--what=idle", "--who=dshplay", "--why=Agents are at work", "--mode=block", "cat"]
+_WHO, _WHY = "dshplay", "Agents are at work"
+_DISPLAY_MANAGER = Path("/etc/systemd/system/display-manager.service")
+_DESKTOP_INHIBITORS = ("gnome-session-inhibit", "cinnamon-session-inhibit", "mate-session-inhibit")
+_LOCK_RELEASE_WAIT = 4
 
 
 def epoch() -> tuple[str, float]:
@@ -33,23 +37,50 @@ def _logind(method: str, *arguments: str) -> Any:
     return json.loads(finished.stdout)["data"][0] if finished.stdout.strip() else None
 
 
+def sleep_locks() -> list[list[str]]:
+    """logind itself and KDE respect the `idle` lock. GNOME and its relatives keep an idle timer of their own."""
+
+    def from_logind(what: str) -> list[str]:
+        return ["systemd-inhibit", f"--what={what}", f"--who={_WHO}", f"--why={_WHY}", "--mode=block", "cat"]
+
+    locks = [from_logind("idle")]
+    for program in filter(programs.which, _DESKTOP_INHIBITORS):
+        locks.append([program, "--app-id", _WHO, "--reason", _WHY, "--inhibit", "suspend", "cat"])
+    if _DISPLAY_MANAGER.exists():
+        locks.append(from_logind("sleep"))  # for any other desktop, and the login screen, which runs as another user
+    return locks
+
+
+def _blockers(action: str) -> list[tuple[str, str]]:
+    """Who blocks the action, and why."""
+    locks = _logind("ListInhibitors")
+    kind = _METHODS[action][1]
+    return [(who, why) for what, who, why, mode, *_ in locks if mode.startswith("block") and kind in what.split(":")]
+
+
+def _refuse_for(action: str, blockers: list[tuple[str, str]]) -> None:
+    for who, why in blockers:
+        raise Problem(f"{who} blocks {_METHODS[action][1]}: {why}", "try again when that has finished")
+
+
 def check_permission(action: str) -> None:
     answer = _logind(f"Can{_METHODS[action][0]}")
     if answer == "na":
         raise Problem(f"this machine does not support {action}", "choose another action")
-    if answer != "yes":
-        _respect_inhibitors(action)
+    if answer == "yes":
+        return
+    blockers = _blockers(action)
+    _refuse_for(action, [each for each in blockers if each != (_WHO, _WHY)])
+    # From systemd 257 on, our own lock changes the answer too. It is gone by the time of the action.
+    if not blockers:
         fix = "install the polkit rule by applying playbooks/power-permission.yml as an administrator"
         raise Problem(f"logind does not let this user {action} the machine now", fix)
 
 
-def _respect_inhibitors(action: str) -> None:
-    lock = _METHODS[action][1]
-    for what, who, why, mode, *_ in _logind("ListInhibitors"):
-        if mode.startswith("block") and lock in what.split(":"):
-            raise Problem(f"{who} blocks {lock}: {why}", "try again when that has finished")
-
-
 def act(action: str) -> None:
-    _respect_inhibitors(action)  # logind itself ignores the locks of the user who asks
+    # Keepers give their locks on sleep up once they are drained, which takes a moment.
+    deadline = time.monotonic() + (_LOCK_RELEASE_WAIT if action == "sleep" else 0)
+    while (blockers := _blockers(action)) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    _refuse_for(action, blockers)  # logind itself may ignore the locks of the user who asks
     _logind(_METHODS[action][0], "b", "false")

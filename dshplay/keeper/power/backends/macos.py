@@ -9,7 +9,6 @@ from functools import cache
 from dshplay.errors import Problem
 from dshplay.system import programs
 
-KEEP_AWAKE = ["caffeinate", "-i", "cat"]
 _CLOCK_UPTIME_RAW = 8  # CLOCK_MONOTONIC_RAW, but it stands still during sleep
 _AS_ROOT = {"shutdown": ["shutdown", "-h", "now"], "reboot": ["shutdown", "-r", "now"]}
 _EVENTS = {"shutdown": "shut down", "reboot": "restart"}
@@ -38,6 +37,10 @@ def _boot() -> str:
 
 def epoch() -> tuple[str, float]:
     return _boot(), time.clock_gettime(time.CLOCK_MONOTONIC_RAW) - time.clock_gettime(_CLOCK_UPTIME_RAW)
+
+
+def sleep_locks() -> list[list[str]]:
+    return [["caffeinate", "-i", "cat"]]
 
 
 def check_permission(action: str) -> None:

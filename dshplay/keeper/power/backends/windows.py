@@ -17,7 +17,6 @@ from dshplay.system.native.windows_programs import system_program
 
 # ES_CONTINUOUS | ES_SYSTEM_REQUIRED, which still lets the display go off.
 _HOLD = "import ctypes,os;ctypes.windll.kernel32.SetThreadExecutionState(0x80000001) or os._exit(1);os.read(0,1)"
-KEEP_AWAKE = [sys.executable, "-I", "-S", "-c", _HOLD]
 _SWITCHES = {"shutdown": "/s", "reboot": "/r"}
 _TIME_OF_DAY, _PRIVILEGE_ENABLED = 3, 2
 # Offsets in SYSTEM_POWER_CAPABILITIES.
@@ -35,6 +34,10 @@ def epoch() -> tuple[str, float]:
     kernel32.QueryUnbiasedInterruptTime(byref(awake))
     # Setting the clock moves the boot time and its bias alike.
     return str(times[0] - times[4]), kernel32.GetTickCount64() / 1e3 - awake.value / 1e7
+
+
+def sleep_locks() -> list[list[str]]:
+    return [[sys.executable, "-I", "-S", "-c", _HOLD]]
 
 
 def _enable_privilege(action: str) -> None:
