@@ -172,6 +172,8 @@ def secrets_in(instance: Arguments) -> list[str]:
     cls: Any = type(instance)
     for each in parameters(cls).values():
         value = getattr(instance, each.name)
+        if value is None or isinstance(value, bool):
+            continue
         found.add_named(value)
         if Secret in alternatives(each.type):
             for text in texts_in(value):

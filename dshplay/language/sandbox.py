@@ -133,8 +133,9 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
         """Both `parse` and an included template come through here."""
-        tree: nodes.Template = _Rewriter().visit(super()._parse(source, name, filename))
-        tree.set_environment(self)
+        tree = super()._parse(source, name, filename)
+        if any(sign in source for sign in ("~", "[", "for")):  # most have nothing to rewrite
+            _Rewriter().visit(tree).set_environment(self)
         return tree
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
@@ -162,23 +163,35 @@ class Sandbox(ImmutableSandboxedEnvironment):
 def plain_data(value: Any) -> Any:
     """An expression's result as plain data, with nothing undefined hidden inside."""
     limits.check_data(value)
-    return _plain(value)
+    return _plain(value, {})
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, done: dict[int, Any]) -> Any:
     if isinstance(value, str):
         return value if isinstance(value, Fragment) else str(value)
     if value is None or value is Omit or isinstance(value, int | float | Js):
         return value
     if isinstance(value, jinja2.Undefined):
         value._fail_with_undefined_error()
-    if isinstance(value, list):
-        return [_plain(item) for item in value if item is not Omit]
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items() if item is not Omit}
+    if isinstance(value, list | dict):
+        if id(value) not in done:
+            done[id(value)] = _plain_container(value, done)
+        return done[id(value)]
     if isinstance(value, Iterable) and not isinstance(value, bytes):
-        return plain_data(list(value))
+        return plain_data(dict(value) if isinstance(value, Mapping) else list(value))
     raise TypeError(f"the result is a {type(value).__name__}, not data; for a key such as `items`, write x['items']")
+
+
+def _plain_container(container: Any, done: dict[int, Any]) -> Any:
+    """One that is plain already is not copied, or variables that each hold the last one twice would fill memory."""
+    is_mapping = isinstance(container, dict)
+    before = [*container.values()] if is_mapping else container
+    after = [_plain(item, done) for item in before]
+    if type(container) in (list, dict) and all(new is old is not Omit for new, old in zip(after, before, strict=True)):
+        return container
+    if is_mapping:
+        return {key: item for key, item in zip(container, after, strict=True) if item is not Omit}
+    return [item for item in after if item is not Omit]
 
 
 def _printed(value: Any) -> Any:

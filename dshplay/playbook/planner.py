@@ -279,7 +279,6 @@ class Planner:
 
     def _call(self, source: TaskSource, item: dict[str, Any], late: frozenset[str], host_loop: Any = None) -> Call:
         scope = self._scope(item, source.context.variables)
-        self.secrets.add_named(item)
 
         def is_late(value: Any) -> bool:
             return is_pending(value) and bool(scope.names(value, late) & late)

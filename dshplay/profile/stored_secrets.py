@@ -9,7 +9,7 @@ from dshplay.harness import dotenv, packages
 from dshplay.profile.stage import Stage
 from dshplay.secrets import Secrets, shapes
 from dshplay.secrets.known import texts_in
-from dshplay.secrets.names import Secrecy, mentions_a_secret
+from dshplay.secrets.names import Hint, Secrecy, mentions_a_secret
 
 # A shorter stored value may be a placeholder, and so any word.
 _SHORTEST_REFUSED = 12
@@ -42,6 +42,9 @@ def learn_stored_secrets(stage: Stage) -> None:
     with suppress(Problem, OSError):
         if service := stage.service():
             found.add_named([service.env, service.inherited])
+    with suppress(Problem, OSError):
+        for path in (layout.home / "secrets").glob("*/*/*"):  # a file for each secret of an MCP server
+            found.add_named((stage.read(path) or b"").decode(errors="replace"), Hint.SURE)
     for path in (layout.patch, layout.home_patch):
         with suppress(Problem, OSError):
             text = (stage.read(path) or b"").decode(errors="replace")

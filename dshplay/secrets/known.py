@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, MappingView
+from functools import lru_cache
 from typing import Any
 
 from dshplay.secrets import names, shapes
@@ -69,15 +70,20 @@ class Secrets:
 
     def add_named(self, data: Any, hint: Hint = Hint.NONE) -> None:
         """Learn the secrets in nested data, by the names that they stand under and by their shapes."""
-        if isinstance(data, str):
-            self.add(data, names.judge(hint, data))
-            for found in shapes.find_under("", data) if len(data) <= _LONGEST_SEARCHED else ():
-                self.add(data[found.start : found.end], found.secrecy)
-        elif isinstance(data, dict | list):
-            for name, item in names.named_items(data):
-                self.add_named(item, max(names.hint_of(name), _inherited(hint, data, name)))
-        elif hint >= Hint.LIKELY and is_number(data):
-            self.add(str(data), names.judge(hint, str(data)))
+        waiting, seen = [(data, hint)], set()
+        while waiting:
+            value, hint = waiting.pop()
+            if isinstance(value, str):
+                if hint:
+                    self.add(value, names.judge(hint, value))
+                for found in _written_in(value) if len(value) <= _LONGEST_SEARCHED else ():
+                    self.add(value[found.start : found.end], found.secrecy)
+            elif isinstance(value, dict | list) and (id(value), hint) not in seen:
+                seen.add((id(value), hint))
+                for name, item in names.named_items(value):
+                    waiting.append((item, max(names.hint_of(name), hint and _inherited(hint, value, name))))
+            elif hint >= Hint.LIKELY and is_number(value):
+                self.add(str(value), names.judge(hint, str(value)))
 
     def add_variable(self, name: str, value: Any) -> None:
         """Learn the secrets in a variable. Each item of a loop reads it anew, so it is searched only once."""
@@ -139,6 +145,12 @@ class Secrets:
             return [self.redact(value) for value in data]
         masked = self.mask(data)
         return shapes.mask_shapes(masked, Secrecy.HIDDEN) if isinstance(masked, str) else masked
+
+
+@lru_cache(256)
+def _written_in(text: str) -> list[shapes.Found]:
+    """Cached, since one value is met as a variable, a loop's item and an argument."""
+    return shapes.find_under("", text)
 
 
 def _inherited(hint: Hint, container: Any, name: Any) -> Hint:

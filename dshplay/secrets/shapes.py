@@ -55,6 +55,7 @@ _SHAPES = (
     _Shape("password", ("curl",), r"""\bcurl\b.{0,400}? (?:-u ?|--user[ =])["']?[^\s:]+:([^\s"']+)"""),
     _Shape("password", ("sshpass", "mysql"), r"""\b(?:sshpass -p ?|mysql\w*\b.{0,200}? -p)["']?([^\s"']+)"""),
 )
+_MARKS = {mark for shape in _SHAPES for mark in shape.marks}
 
 # An option's value may be the next word, or the next item of a list in JSON or YAML.
 _OPTION = r"""(?P<option>--?[A-Za-z][\w-]*)(?:=|["']?(?:,?[ \t]+|,|\r?\n[ \t]*- ))"""
@@ -72,8 +73,9 @@ _REST_OF_LINE = rf"""{_QUOTED}|(?![\s{{\[|>]){_SCHEME}((?:[^\r\n,}}"']|{_INNER_Q
 
 
 def _shaped(text: str) -> Iterator[Found]:
-    for shape in _SHAPES:
-        if any(mark in text for mark in shape.marks):
+    marks = {mark for mark in _MARKS if mark in text}
+    for shape in _SHAPES if marks else ():
+        if marks.intersection(shape.marks):
             for match in re.finditer(shape.pattern, text):
                 if shape.confirm(match[1]) and not names.is_reference(match[1]):
                     yield Found(*match.span(1), shape.name, shape.secrecy)
@@ -83,6 +85,11 @@ def _value_after(name: re.Match[str], pattern: str, longest: int | None = None) 
     """Where the value that follows a name starts, and the value."""
     match = re.compile(pattern).match(name.string, name.end(), name.end() + (longest or len(name.string)))
     return (match.start(match.lastindex), match[match.lastindex].rstrip()) if match and match.lastindex else (0, "")
+
+
+def _judge_written(hint: Hint, value: str) -> Secrecy:
+    """Judge a value that stands in the open, where `secrets: [db]` is more likely to name secrets than to hold them."""
+    return names.judge(Hint.MAYBE if hint == Hint.CONCEALED else hint, value)
 
 
 def _named_value(match: re.Match[str]) -> Found | None:
@@ -96,7 +103,7 @@ def _named_value(match: re.Match[str]) -> Found | None:
     _, value = _value_after(match, pattern, _LONGEST_JUDGED)
     if in_url and len(value) >= 8:
         hint = max(hint, Hint.LIKELY)
-    secrecy = names.judge(Hint.MAYBE if hint == Hint.CONCEALED else hint, value)
+    secrecy = _judge_written(hint, value)
     if not secrecy or names.is_reference(value):
         return None
 
@@ -124,10 +131,12 @@ def _named(text: str) -> Iterator[Found]:
 
 def find(text: str, least: Secrecy = Secrecy.HIDDEN) -> list[Found]:
     """The secrets in a text, in order."""
+    if text.replace("-", "").isalpha() and len(text) < 16:
+        return []  # as most values are
     found = [*_shaped(text)]
     if names.mentions_a_secret(text):
         found += _named(text)
-    return merged(each for each in found if each.secrecy >= least)
+    return merged(each for each in found if each.secrecy >= least) if found else []
 
 
 def merged(found: Iterable[Found]) -> list[Found]:
@@ -144,7 +153,7 @@ def merged(found: Iterable[Found]) -> list[Found]:
 def find_under(name: Hashable, text: str) -> list[Found]:
     """The secrets in the value of a key or an option. Under a name such as `password`, that is all of it."""
     hint = names.hint_of(name)
-    secrecy = names.judge(Hint.MAYBE if hint == Hint.CONCEALED else hint, text)
+    secrecy = _judge_written(hint, text) if hint else Secrecy.PUBLIC
     if secrecy and len(text) >= SHORTEST and not names.is_reference(text):
         scheme = re.match(_SCHEME, text)
         return [Found(scheme.end() if scheme else 0, len(text), str(name).lstrip("-"), secrecy)]
