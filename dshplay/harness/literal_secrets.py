@@ -18,8 +18,11 @@ def holds_secret(code: Js) -> bool:
 
 def literal_secrets(document: Document, fix: str) -> Iterator[Problem]:
     for node in _secret_nodes(document.root, "") if document.root else ():
-        # Only the line before may show that this one is a secret, so the line is not quoted.
-        yield Problem("this looks like a secret", fix, document.position(node)._replace(text=""), "literal-secret")
+        # Masked here, since it may take the line before to tell that this one holds a secret.
+        place = document.position(node)
+        start, end = place.column - 1, place.column - 1 + node.end - node.start
+        line = place.text[:start] + "*" * len(place.text[start:end]) + place.text[end:]
+        yield Problem("this looks like a secret", fix, place._replace(text=line), "literal-secret")
 
 
 def _secret_nodes(node: Node, name: str) -> Iterator[Node]:
