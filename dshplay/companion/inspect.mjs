@@ -54,6 +54,8 @@ async function findExport(packages, name) {
   }
 }
 
+const subpathsOf = ([name, dir]) => [name, Object.keys(manifestOf(dir).exports ?? {}).filter((key) => key.startsWith("./"))];
+
 function readBundles(packages) {
   const bundles = {};
   for (const [name, dir] of packages) {
@@ -133,6 +135,7 @@ export async function apply(_ctx, { out, extract, envNames }) {
     origin: packaged ? process.execPath : path.join(root, "package.json"),
     bundles,
     packages: [...packages.keys()],
+    subpaths: Object.fromEntries([...packages].filter(([name]) => name.startsWith(LAUNCHER)).map(subpathsOf)),
     patches_replaced_groups: await patchesReplacedGroups(packages),
     allowed_in_env: await allowedInEnv(packages, envNames),
     imports_settings: packagesMatching(packages, /"settings\.yaml"[^]{0,300}\.imported/).length > 0,

@@ -37,6 +37,8 @@ class Layout:
         self.home_patch = home / PATCH
         self.env = home / ".env"
         self.credentials = home / ".credentials.yaml"
+        self.settings = home / "settings.yaml"
+        self.skills = home / "skills"
         self.state = home / OURS
         self.service = self.state / "service.json"
         self.log = self.state / "harness.log"
@@ -50,5 +52,5 @@ class Layout:
 
     @classmethod
     def chosen(cls, home: str | None, profile: str | None) -> Layout:
-        """From --home and --profile."""
+        """Make the layout that --home and --profile name."""
         return cls(Path(home).expanduser().absolute() if home else default_home(), profile or "web")

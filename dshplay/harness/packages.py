@@ -11,6 +11,7 @@ from dshplay.harness.syntax.source import Source
 from dshplay.harness.versions import satisfies
 
 NAME = r"(?:@[a-z0-9~][\w.~-]*/)?[A-Za-z0-9~][\w.~-]*"
+HARNESS_SCOPE = "@deepseek-ai/"
 EXACT_VERSION = r"\d+\.\d+\.\d+(?:-[\w.-]+)?(?:\+[\w.-]+)?"
 
 
@@ -49,6 +50,24 @@ def package_of(specifier: str) -> str | None:
     """`@scope/pkg` of `@scope/pkg/tools`. None for a file, a URL or a built-in such as `cordis:group`."""
     found = re.match(rf"{NAME}(?=/|$)", specifier)
     return found[0] if found else None
+
+
+def matches_export(key: str, subpath: str) -> bool:
+    """Whether a key of `exports`, which may hold one `*`, covers a subpath such as `./tools`."""
+    start, star, end = key.partition("*")
+    return subpath.startswith(start) and subpath.endswith(end) if star else key == subpath
+
+
+def exported_file(manifest: dict[str, Any], subpath: str = ".") -> str | None:
+    """The file that `exports` gives an import of `subpath`. None if it names none, or only by a pattern."""
+    target = manifest.get("exports")
+    if isinstance(target, dict) and any(key.startswith(".") for key in target):
+        target = target.get(subpath)
+    elif subpath != ".":
+        return None
+    while isinstance(target, dict):
+        target = next((target[key] for key in target if key in ("node", "import", "default")), None)
+    return target if isinstance(target, str) else None
 
 
 def unmet_requirements(manifest: dict[str, Any], harness_version: str) -> dict[str, Any]:

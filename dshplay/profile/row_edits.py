@@ -10,6 +10,8 @@ from dshplay.harness import restated, rows
 from dshplay.harness.composition import Patch, Row, Tree, child_entries, presets_holding, walk_entries
 from dshplay.harness.syntax.merge import ABSENT, KeyPath, overlay, without
 from dshplay.harness.syntax.values import same
+from dshplay.profile import ignored_keys, old_settings
+from dshplay.profile.plugin_code import known_keys
 from dshplay.profile.profile import Profile, UserLayer
 
 GROUP_PLUGINS = ("cordis:group", "@deepseek-ai/cordis-plugin-group")
@@ -101,7 +103,8 @@ class RowEditor:
         for row_id in filter(unwanted, list(self._records())):
             self._remember(row_id, None)
 
-    def _insert(self, tree: Tree, spec: RowSpec, taken: Row | None) -> None:
+    def _insert(self, tree: Tree, spec: RowSpec, taken: Row | None, carried: Patch | None = None) -> None:
+        """`carried` are the values of a row that moves here from another group."""
         if taken and not taken.replaced and "duplicate-id" not in self.accepted:
             fix = "leave out `plugin` to change that row, or choose another id"
             raise Problem(f"the id '{spec.id}' is taken by a row of {taken.layer.label}", fix, rule="duplicate-id")
@@ -112,7 +115,10 @@ class RowEditor:
                 fix = did_you_mean(spec.group, groups, "insert it first, with `plugin: cordis:group`")
                 raise Problem(f"there is no group '{spec.group}'", fix, rule="unknown-id")
             self._refuse_override(group, {"config": None})
-        patches = rows.with_insert(self.profile.patches(self.kind), spec.new_entry(), spec.group)
+        self._refuse_ignored_keys(spec, spec.plugin)
+        entry = (spec if carried is None else spec._replace(values=carried)).new_entry()
+        self._outrank_settings(spec, entry)
+        patches = rows.with_insert(self.profile.patches(self.kind), entry, spec.group)
         self.profile.set_patches(self.kind, patches, only=spec.id if spec.group is None else None)
 
     def _edit(self, tree: Tree, row: Row, spec: RowSpec) -> None:
@@ -123,13 +129,15 @@ class RowEditor:
             if not spec.plugin:
                 raise Problem(f"the row '{row.id}' is not in the group '{spec.group}'", "leave out `group`")
             self._remove(lambda row_id: row_id == spec.id)
-            return self._insert(self.profile.tree(), spec._replace(values=self._carried(row, spec)), None)
+            return self._insert(self.profile.tree(), spec, None, self._carried(row, spec))
         if spec.plugin and spec.plugin != row.entry.get("name"):
             renamed = row.entry | {"name": spec.plugin}
             self.profile.set_patches(self.kind, rows.swap(self.profile.patches(self.kind), row.entry, renamed))
             return self.present(spec)
         values = spec.applied_to(self._current(row))
         self._refuse_shadow(tree, row, values)
+        self._refuse_ignored_keys(spec, row.name)
+        self._outrank_settings(spec, values)
         return self._set(row, values, spec.asked() if spec.merge else None, spec.expect_name)
 
     def _carried(self, row: Row, spec: RowSpec) -> Patch:
@@ -184,6 +192,19 @@ class RowEditor:
             message = f"agents get '{row.id}' from their preset; the top-level row of that id is switched off"
             raise Problem(message, f"add `preset`, one of: {', '.join(presets)}", rule="preset-row")
 
+    def _refuse_ignored_keys(self, spec: RowSpec, plugin: Any) -> None:
+        """For the harness's own plugins. The others' keys are checked before the commit, which may read schemas."""
+        config = spec.values.get("config")
+        if not isinstance(config, dict) or not isinstance(plugin, str) or ignored_keys.RULE in self.accepted:
+            return
+        for key in ignored_keys.in_config(spec.id, known_keys(self.profile, plugin, third_party=False), config):
+            if key.certain:
+                raise key.problem()
+
+    def _outrank_settings(self, spec: RowSpec, values: Patch) -> None:
+        if "config" in values:
+            old_settings.stop_overriding(self.profile, spec.id, values["config"], spec.asked() if spec.merge else [()])
+
     # Rows that sit in another row's `config`
 
     def _edit_inside(self, holder: Row, spec: RowSpec) -> None:
@@ -198,6 +219,7 @@ class RowEditor:
                 raise Problem(
                     f"the row '{spec.id}' is {entry.get('name')}, not {spec.expect_name}", rule="name-mismatch"
                 )
+            self._refuse_ignored_keys(spec, spec.plugin or entry.get("name"))
             config = rows.swap(
                 config, entry, entry | ({"name": spec.plugin} if spec.plugin else {}) | spec.applied_to(entry)
             )
@@ -205,6 +227,7 @@ class RowEditor:
             groups = [entry for entry in walk_entries(entries) if entry.get("id") == spec.group and entry.get("group")]
             if spec.group is not None and not (groups and isinstance(groups[-1].get("config"), list)):
                 raise Problem(f"{holder.id} has no group '{spec.group}'", "leave out `group`", rule="unknown-id")
+            self._refuse_ignored_keys(spec, spec.plugin)
             siblings = groups[-1]["config"] if spec.group is not None else entries
             config = rows.swap(config, siblings, [*siblings, spec.new_entry()])
         else:
@@ -253,6 +276,12 @@ class RowEditor:
             state = {kind: each for kind, each in (self._state() | {self.kind: records}).items() if each}
             with self.profile.keeping_tree():
                 self.profile.files.write_state(self.profile.layout.profile_state / "restated.json", state)
+
+    def rename_record(self, old_id: Any, new_id: Any) -> None:
+        """Let the restated keys of a row that a release has renamed go on following their bundle."""
+        if record := self._records().get(old_id):
+            self._remember(old_id, None)
+            self._remember(new_id, record)
 
     def follow(self, only: Any = None) -> None:
         """Bring restated keys up to date with what the rows now inherit."""

@@ -11,6 +11,7 @@ from typing import Any
 
 from dshplay import resources, store
 from dshplay.errors import Problem
+from dshplay.harness import packages
 from dshplay.harness.composition import Layer, Patch
 from dshplay.harness.config_keys import PluginKeys
 from dshplay.harness.defects import DEFECTS
@@ -42,6 +43,7 @@ class Release:
         self.version: str = report["version"]
         self.packaged: bool = report["packaged"]
         self.packages = frozenset(report["packages"])
+        self._subpaths: dict[str, list[str]] = report["subpaths"]
         self.bundles: dict[str, list[Patch]] = report["bundles"]
         # Where releases differ. Each was found by trying, since a version number says nothing of one not yet seen.
         self.patches_replaced_groups: bool = report["patches_replaced_groups"]
@@ -74,6 +76,14 @@ class Release:
 
     def layer(self, bundle: str) -> Layer:
         return Layer("bundle", bundle, None, self.bundles[bundle])
+
+    def has_plugin(self, plugin: str) -> bool:
+        """Whether the release has this package and, for `package/part`, exports that part."""
+        package = packages.package_of(plugin)
+        if package is None or package not in self.packages:
+            return False
+        exported, part = self._subpaths.get(package), "." + plugin.removeprefix(package)
+        return part == "." or not exported or any(packages.matches_export(each, part) for each in exported)
 
     def plugin_keys(self, plugin: str) -> PluginKeys | None:
         """The config keys of a built-in plugin, if they are known."""

@@ -29,4 +29,4 @@ def test_a_lock_that_names_no_holder_stops_no_boot_and_no_play(live):
     live.goes_on("goal")
     live.apply("- dsh_service: {state: absent}")
     (live.site.profile / "package.json.lock").touch()
-    assert live.apply("- dsh_row: {id: timer, disabled: false, config: {a: 1}}")["changed"] == 1
+    assert live.apply("- dsh_row: {id: session-title, config: {maxTitleBytes: 70}}")["changed"] == 1

@@ -9,6 +9,7 @@ from dshplay.harness.syntax.document import parse
 
 REFUSED = {"atesahmet0__dh-workspace__1", "atesahmet0__dh-workspace__2"}
 ACCEPTED = [path for path in CORPUS if path.stem not in REFUSED]
+MADE_UP_KEYS = "vars: {dsh_accept: unknown-config-key}"
 
 
 def changed_lines(before, after):
@@ -22,12 +23,12 @@ def test_adding_changing_and_removing_a_row(site, path):
     site.with_patch(original)
     row = "- dsh_row: {id: added, plugin: '@deepseek-ai/dsh-time-context', config: {level: %s}}"
 
-    site.apply(row % "'010'")
+    site.apply(row % "'010'", play=MADE_UP_KEYS)
     added = site.patch.read_bytes()
     assert [line for line in changed_lines(original, added) if line[0] == "-"] in ([], ["- []"])
     assert site.rows()["added"]["config"] == {"level": "010"}
 
-    site.apply(row % "on")
+    site.apply(row % "on", play=MADE_UP_KEYS)
     assert changed_lines(added, site.patch.read_bytes()) == ["- level: '010'", "+ level: 'on'"]
     assert site.rows()["added"]["config"] == {"level": "on"}
 
@@ -47,7 +48,8 @@ def test_changing_one_of_the_files_own_rows(site, path):
     )
     index = next(i for i, row in enumerate(rows) if row["id"] == "session-title") if index is None else index
     site.apply(
-        f"- dsh_row: {{id: '{rows[index]['id']}', config: {{added: 1e3}}}}", play="vars: {dsh_accept: preset-row}"
+        f"- dsh_row: {{id: '{rows[index]['id']}', config: {{added: 1e3}}}}",
+        play="vars: {dsh_accept: [preset-row, unknown-config-key]}",
     )
     rows[index]["config"]["added"] = 1000
     assert site.dump() == rows

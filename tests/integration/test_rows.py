@@ -9,6 +9,7 @@ from dshplay.harness.syntax.values import Js
 
 TITLE = {"fallbackMaxWords": 5, "fallbackMaxBytes": 40, "maxTitleBytes": 80}
 PLUGIN = "'@deepseek-ai/dsh-time-context'"
+MADE_UP_KEYS = "vars: {dsh_accept: unknown-config-key}"
 
 
 def preset_row(site, preset, row_id):
@@ -34,13 +35,16 @@ def test_a_second_provider_keeps_the_first_and_lists_are_replaced(site):
 
 
 def test_merge_off_unset_disabled_inject_and_keys(site):
-    site.converge("""
+    site.converge(
+        """
         - dsh_row: {id: session-title, config: {maxTitleBytes: 1}, merge: no}
         - dsh_row: {id: permission, unset: [presets.read-only, [presets, workspace-write, approval]]}
         - dsh_row: {id: llm-pi-ai, config: {models: {gpt-4.1: 1, other: 2}}, unset: models.gpt-4.1}
         - dsh_row: {id: timer, disabled: Yes, inject: [llm], keys: {isolate: {x: true}}}
         - dsh_row: {id: goal, disabled: !!js "process.env.A ? true : false"}
-    """)
+    """,
+        play=MADE_UP_KEYS,
+    )
     rows = site.rows()
     assert rows["session-title"]["config"] == {"maxTitleBytes": 1}
     assert rows["permission"]["config"]["presets"].keys() == {"workspace-write", "danger-full-access"}
@@ -52,7 +56,7 @@ def test_merge_off_unset_disabled_inject_and_keys(site):
 
 def test_config_is_typed_as_the_harness_types_it(site):
     config = "{a: on, b: 12:30, c: 2026-01-02, d: 010, e: 1.10, f: '08', g: {__jsExpr: x}, h: !unsafe '{{cwd}}'}"
-    site.converge(f"- dsh_row: {{id: timer, config: {config}}}")
+    site.converge(f"- dsh_row: {{id: timer, config: {config}}}", play=MADE_UP_KEYS)
     expected = {"a": "on", "b": "12:30", "c": "2026-01-02", "d": 10, "e": 1.1, "f": "08", "g": Js("x"), "h": "{{cwd}}"}
     assert site.rows()["timer"]["config"] == expected
 
@@ -70,7 +74,7 @@ def test_several_patches_for_one_id(site):
     site.with_patch(
         "- {id: timer, config: {a: 1}}\n- {id: timer, config: {a: 2}}\n- {id: timer, disabled: true}\n- {id: timer, name: other, config: {a: 9}}\n"
     )
-    site.converge("- dsh_row: {id: timer, config: {a: 3}, disabled: false}")
+    site.converge("- dsh_row: {id: timer, config: {a: 3}, disabled: false}", play=MADE_UP_KEYS)
     assert site.patch.read_text().splitlines()[:3] == [
         "- {id: timer, config: {a: 1}}",
         "- {id: timer, config: {a: 3}}",
@@ -121,13 +125,17 @@ def test_expect_name_is_written_as_a_guard(site):
 
 
 def test_groups(site):
-    site.converge(f"""
+    site.converge(
+        f"""
         - dsh_row: {{id: team, plugin: 'cordis:group'}}
         - dsh_row: {{id: child, plugin: {PLUGIN}, group: team, config: {{a: 1}}}}
         - dsh_row: {{id: loose, plugin: {PLUGIN}, config: {{b: 1}}}}
-    """)
+    """,
+        play=MADE_UP_KEYS,
+    )
     site.converge(
-        f"- dsh_row: {{id: child, config: {{c: 2}}}}\n- dsh_row: {{id: loose, plugin: {PLUGIN}, group: team}}"
+        f"- dsh_row: {{id: child, config: {{c: 2}}}}\n- dsh_row: {{id: loose, plugin: {PLUGIN}, group: team}}",
+        play=MADE_UP_KEYS,
     )
     assert [row["config"] for row in site.rows()["team"]["config"]] == [{"a": 1, "c": 2}, {"b": 1}]
     site.converge("- dsh_row: {id: team, state: absent}")
@@ -212,7 +220,9 @@ def test_a_broken_patch_file_is_named_and_left_alone(site):
 def test_a_secret_in_a_row_is_masked_and_makes_the_file_private(site):
     site.with_patch("- id: timer\n  config:\n    password: hunter-old\n").chmod(0o644)
     site.env["MY_TOKEN"] = "s3cr3t-value"
-    run = site.converge("- dsh_row: {id: timer, config: {header: \"Bearer {{ lookup('env', 'MY_TOKEN') }}\"}}")
+    run = site.converge(
+        "- dsh_row: {id: timer, config: {header: \"Bearer {{ lookup('env', 'MY_TOKEN') }}\"}}", play=MADE_UP_KEYS
+    )
     assert "s3cr3t" not in run.output and "hunter" not in run.output and "+    header: Bearer ****" in run.output
     assert stat.S_IMODE(site.patch.stat().st_mode) == 0o600
 

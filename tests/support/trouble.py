@@ -31,6 +31,7 @@ CHANGES = {
     "reload": ("safe", "note"),
     "failing": ("row", "env", "note"),
 }
+_MAX_BYTES = 1_000_000  # plus a generation, which tells the changes apart
 PHASES = ("trial", "draining", "draining", "stopping", "stopping", "starting", "starting", "rolling back")
 
 
@@ -71,7 +72,7 @@ class Host:
         return policy(self.live, grace=0.5) + (
             "- dsh_bundle: {name: probe, source: probe}\n"
             f"- dsh_row: {{id: probe, config: {{row: {state['row']}, fatal: {json.dumps(fatal)}}}}}\n"
-            f"- dsh_row: {{id: session-log-deepseek, config: {{enabled: false, generation: {state['safe']}}}}}\n"
+            f"- dsh_row: {{id: session-log-deepseek, config: {{enabled: false, maxBytes: {_MAX_BYTES + state['safe']}}}}}\n"
             f"- dsh_env: {{name: GENERATION, value: {state['env']}}}\n"
             f"- copy: {{content: '{state['note']}', dest: '{{{{ dsh_home }}}}/note'}}\n"
         )
@@ -96,7 +97,7 @@ class Host:
             ),
             "row": rows["probe"]["config"]["row"],
             "env": int((home / ".env").read_text().partition("=")[2].strip("'\"\n")),
-            "safe": rows["session-log-deepseek"]["config"]["generation"],
+            "safe": rows["session-log-deepseek"]["config"]["maxBytes"] - _MAX_BYTES,
             "note": int((home / "note").read_text()),
         }
 

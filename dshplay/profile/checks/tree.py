@@ -1,4 +1,4 @@
-"""What is wrong with the tree that a set of layers makes."""
+"""Checks the tree that a set of layers makes: doubled ids, skipped patches and dropped keys."""
 
 from __future__ import annotations
 
@@ -23,6 +23,14 @@ class SourceMap:
         self._nodes: dict[int, dict[int, tuple[Document, Node]]] = {}
 
     def of(self, layer: Layer, mapping: Any, *path: str | int) -> Position:
+        """The place of the value at `path` in a patch or row, or of as much of that path as is written."""
+        return self._place(layer, mapping, path, at_key=False)
+
+    def of_key(self, layer: Layer, mapping: Any, *path: str | int) -> Position:
+        """The place of the last key of `path`, whose value may start on a later line."""
+        return self._place(layer, mapping, path, at_key=True)
+
+    def _place(self, layer: Layer, mapping: Any, path: tuple[str | int, ...], at_key: bool) -> Position:
         document = self._document(layer.path) if layer.path else None
         if document is None or document.root is None:
             return self._fallback
@@ -31,8 +39,10 @@ class SourceMap:
                 id(value): (document, node) for value, node in _paired(layer.patches, document.root)
             }
         document, node = self._nodes[id(layer)].get(id(mapping), (document, document.root))
-        for step in path:
+        for step in path[:-1] if at_key else path:
             node = (node.get(step) if isinstance(step, str) else next(iter(node.items[step:]), None)) or node
+        if at_key:
+            node, _ = node.pairs().get(str(path[-1]), (node, node))
         return document.position(node)
 
 
@@ -47,7 +57,7 @@ def _paired(value: Any, node: Node) -> Iterator[tuple[Any, Node]]:
 
 
 def is_enabled(row: Row) -> bool:
-    """Surely so: what a `!!js` decides is not known."""
+    """Whether the row is surely on. What a `!!js` decides is not known."""
     return not truthy(row.values.get("disabled")) and (row.parent is None or is_enabled(row.parent))
 
 
@@ -57,7 +67,7 @@ def may_be_enabled(row: Row) -> bool:
 
 
 def check_tree(tree: Tree, places: SourceMap, complete: bool) -> Iterator[Problem]:
-    """Without every layer (`complete`), a row that is not found may well exist."""
+    """Unless the tree is `complete`, with every layer, a row that is not found may well exist."""
     first: dict[Any, Row] = {}
     for row in tree.rows():
         if row.id and isinstance(row.id, str | int):
