@@ -17,6 +17,7 @@ from dshplay.language.plan import ModuleRef
 from dshplay.lint.fixes import FIXABLE
 from dshplay.run import module
 
+_FIXED = {*FIXABLE, "renamed"}
 _GENERATED = "<!-- Made by `make docs`. Change the declarations, not this page. -->"
 
 
@@ -93,6 +94,6 @@ def rules_page() -> str:
     ]
     lines += ["| rule | severity | `--fix` | what it finds |", "|---|---|---|---|"]
     lines += [
-        f"| `{name}` | {rule.severity} | {'yes' * (name in FIXABLE)} | {rule.about} |" for name, rule in RULES.items()
+        f"| `{name}` | {rule.severity} | {'yes' * (name in _FIXED)} | {rule.about} |" for name, rule in RULES.items()
     ]
     return "\n".join([*lines, ""])

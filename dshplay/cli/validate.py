@@ -1,3 +1,5 @@
+"""The command `validate`."""
+
 from __future__ import annotations
 
 import sys
@@ -35,25 +37,28 @@ def validate(
 ) -> None:
     """Find what would break a boot, or be silently ignored.
 
-    PATHS are playbooks, inventories, patch files, bundles, profiles, homes or whole repositories.
+    PATHS are playbooks, inventories, patch files, bundles, skills, profiles, homes or whole repositories.
     """
+    # Start-up cost: `dshplay --help` loads this file.
+    from dshplay.cli.display import painted_diff
     from dshplay.harness.rulebook import RULES, severity
+    from dshplay.lint import validator
     from dshplay.lint.formats import FORMATS
-    from dshplay.lint.validator import Settings, Validator
+    from dshplay.lint.validation import Settings
 
     ignored = frozenset(rule.strip() for each in ignore for rule in each.split(","))
     for rule in ignored - RULES.keys():
         raise Problem(f"there is no rule '{rule}'", did_you_mean(rule, RULES))
     form = "json" if as_json else form
-    validator = Validator(Settings(ignored=ignored, **settings), options.progress)
-    problems = validator.validate(paths or (Path(),))
-    for diff in validator.diffs:
-        from dshplay.cli.display import painted_diff
-
+    settings["ignored"] = ignored
+    problems, checked, diffs = validator.validate(paths or (Path(),), Settings(**settings), options.progress)
+    for diff in diffs:
         click.echo("\n".join(painted_diff(diff)), err=form != "text")
     for text in FORMATS[form](problems):
         click.echo(text)
     errors = sum(severity(problem) == "error" for problem in problems)
     if form == "text":
-        click.echo(f"{validator.checked} checked: errors={errors} warnings={len(problems) - errors}")
-    sys.exit(FAILED if errors or (strict and problems) else 0)
+        click.echo(f"{checked} checked: errors={errors} warnings={len(problems) - errors}")
+    # CI has no vault's password, and nothing in the files could change that.
+    warned = any(problem.rule != "unopened-vault" for problem in problems)
+    sys.exit(FAILED if errors or (strict and warned) else 0)

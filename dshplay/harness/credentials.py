@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dshplay.errors import Problem
 from dshplay.harness.syntax.document import Document
 
+_NEAR_REFS = ("refs", "ref", "keys", "credentials", "secrets")
+
 
 def faults(document: Document) -> Iterator[Problem]:
     root, value = document.root, document.value
@@ -21,7 +23,13 @@ def faults(document: Document) -> Iterator[Problem]:
         ):
             fix = "write `version: 1`, and put the keys under `refs:`"
             yield Problem("the credentials lack `version: 1`", fix, document.position(root), "bad-credentials")
-    elif refs and not isinstance(refs.value, dict | None):
+        return
+    for name, (key, item) in root.pairs().items():
+        # A key that was pasted without a name is a mapping's key here, so the name is not shown either.
+        if name not in ("version", "refs", "records") and (isinstance(item.value, str) or name.lower() in _NEAR_REFS):
+            fix = "indent it under `refs:`" if isinstance(item.value, str) else "name it `refs`"
+            yield Problem("the harness ignores this key", fix, document.position(key), "stray-credential")
+    if refs and not isinstance(refs.value, dict | None):
         yield Problem(
             "`refs` must map names to values", "write NAME: value", document.position(refs), "bad-credentials"
         )

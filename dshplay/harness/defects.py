@@ -1,4 +1,4 @@
-"""What is wrong with each official wheel. A release that is not named here needs nothing.
+"""The known defects of each official wheel. A release that is not named here needs nothing.
 
 Every repair is a package on disk in the profile, which the harness prefers to the one in its executable.
 """

@@ -35,8 +35,8 @@ def is_launcher_setting(name: str) -> bool:
     return name.upper() in _PROXIES or stops_boot(name)
 
 
-def stops_boot(name: str, allowed: frozenset[str] = frozenset()) -> bool:
-    return name.upper() not in allowed and re.fullmatch(_LAUNCHER_ONLY, name.upper()) is not None
+def stops_boot(name: str) -> bool:
+    return re.fullmatch(_LAUNCHER_ONLY, name.upper()) is not None
 
 
 def check_name(name: str) -> None:

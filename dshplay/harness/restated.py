@@ -1,4 +1,4 @@
-"""Keys that a patch holds only because the harness replaces `config` whole.
+"""Keeps up to date the keys that a patch repeats only because the harness replaces `config` whole.
 
 For each such row we remember what it inherited and which keys were asked for, so that the others can follow
 their bundle.

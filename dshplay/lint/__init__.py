@@ -1,1 +1,1 @@
-"""Checking, rendering and capturing, without changing a host."""
+"""`dshplay validate`: finds what is wrong with playbooks, patch files, bundles and homes, and changes no host."""

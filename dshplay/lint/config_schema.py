@@ -1,4 +1,4 @@
-"""Config values against the schemas that the plugins themselves declare."""
+"""Checks config against the schemas that plugins declare. Reading a schema runs the plugin's code."""
 
 from __future__ import annotations
 
@@ -6,15 +6,24 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from jsonschema import Draft202012Validator
+
+from dshplay.change.plugin_schemas import read_schemas
 from dshplay.change.trial import Trial
 from dshplay.errors import Position, Problem
 from dshplay.harness.syntax.values import JS_KEY, to_json_form
-from dshplay.profile.checks.tree import is_enabled
+from dshplay.profile.checks.config_keys import check_config_keys
+from dshplay.profile.checks.tree import SourceMap, is_enabled
+from dshplay.profile.stage import Stage
+
+
+def check_keys_with_schemas(stage: Stage) -> Iterator[Problem]:
+    read_schemas(stage)
+    places = SourceMap(stage.document, Position(str(stage.layout.manifest)))
+    return check_config_keys(stage.profile, stage.profile.tree(), places)
 
 
 def check_configs(trial: Trial) -> Iterator[Problem]:
-    from jsonschema import Draft202012Validator
-
     with trial.copy() as copy:
         printed = trial.run(copy, "--dump-config-schema").stdout  # it exits with 1 even for the stock profile
     try:
@@ -46,7 +55,7 @@ def check_configs(trial: Trial) -> Iterator[Problem]:
 
 
 def _causes(error: Any) -> Iterator[Any]:
-    """Every value may also be a `!!js`; that alternative explains nothing."""
+    """Find the innermost errors. Every value may also be a `!!js`, and that alternative explains nothing."""
     branches: dict[int, list[Any]] = {}
     for each in error.context or ():
         branches.setdefault(each.relative_schema_path[0], []).append(each)

@@ -1,4 +1,4 @@
-"""What kind of thing a path is, and what a repository holds."""
+"""Finds what to check under a path, and tells what kind of thing each is."""
 
 from __future__ import annotations
 
@@ -12,10 +12,17 @@ from typing import Literal, NamedTuple
 from dshplay.errors import Problem
 from dshplay.harness import packages
 from dshplay.harness.layout import MANIFEST, PATCH
+from dshplay.harness.skills import SKILL_FILE
 from dshplay.harness.syntax.source import Source, read_limited
 
-Kind = Literal["playbook", "tasks", "inventory", "variables", "patch", "bundle", "profile", "home", "unknown"]
-_SKIPPED = ("node_modules", "__pycache__", "site-packages")
+Kind = Literal[
+    "playbook", "tasks", "inventory", "variables", "patch", "bundle", "plugin", "profile", "home", "skill", "unknown"
+]
+# Fixtures are often broken on purpose.
+_SKIPPED = r"node_modules|__pycache__|site-packages|(?:.*[-_.])?_*fixtures?_*|test[-_]?data|__mocks__"
+# So are the harness's files among tests. A playbook or an inventory there may be a test environment's.
+_TESTS = r"_*(?:tests?|specs?|e2e)_*"
+_OUR_KINDS = ("playbook", "inventory")
 _YAML = (".yml", ".yaml")
 _PLAY = r"""(?im)^ ?[-\[ ][-\[{ ]{0,3}["']?(?:hosts|tasks|(?:ansible\.builtin\.)?import_playbook)["']?\s*:"""
 _ROW = r"""(?m)(?:^ {0,2}-\s+\{?\s*|^\s*\[\s*\{\s*)["']?(?:id|insert)["']?\s*:"""
@@ -30,7 +37,7 @@ class Subject(NamedTuple):
 
 
 def _text(path: Path) -> str:
-    """Enough to tell the kind, even of a file that is in the wrong encoding."""
+    """Read enough to tell the kind, even of a file that is in the wrong encoding."""
     return read_limited(path)[:200_000].replace(b"\0", b"").decode(errors="ignore").replace("\r", "\n").lstrip("\ufeff")
 
 
@@ -42,7 +49,7 @@ def _package_kind(directory: Path) -> Kind | None:
         declared = packages.section(packages.parse_manifest(Source(str(manifest), read_limited(manifest))), "dsh")
         if "profile" in declared or "bundle" in declared:
             return "profile" if "profile" in declared else "bundle"
-        return "profile" if directory.absolute().parent.name == "profiles" else None
+        return "profile" if directory.absolute().parent.name == "profiles" else "plugin" if declared else None
     is_profile = directory.absolute().parent.name == "profiles" or '"profile"' in _text(manifest)
     return "profile" if is_profile else "bundle" if (directory / PATCH).exists() else None
 
@@ -53,6 +60,8 @@ def _is_home(directory: Path) -> bool:
 
 def _file_kind(path: Path, named: bool) -> Kind:
     name = path.name.lower()
+    if path.name == SKILL_FILE:
+        return "skill"
     if name.endswith((".patch.yml", ".patch.yaml")):
         return "patch"
     text = _text(path)
@@ -82,10 +91,17 @@ def _file_kind(path: Path, named: bool) -> Kind:
     )
 
 
+def _own_files(kind: Kind) -> tuple[str, ...]:
+    """The files that are checked as part of a directory of this kind."""
+    return (MANIFEST,) if kind == "plugin" else (MANIFEST, PATCH)
+
+
 def subjects(path: Path) -> Iterator[Subject]:
+    if (path / SKILL_FILE).is_file():
+        yield Subject("skill", path / SKILL_FILE)
     if path.is_dir():
         yield from (each for each in _walk(path, True) if each.kind != "unknown")
-    elif path.name in (MANIFEST, PATCH) and (kind := _package_kind(path.parent)):
+    elif (kind := _package_kind(path.parent)) and path.name in _own_files(kind):
         yield Subject(kind, path.parent)
     elif path.name == PATCH and _is_home(path.parent):
         yield Subject("home", path.parent)
@@ -95,18 +111,22 @@ def subjects(path: Path) -> Iterator[Subject]:
 
 def _walk(directory: Path, named: bool) -> Iterator[Subject]:
     kind = _package_kind(directory) or ("home" if _is_home(directory) else None)
-    if kind:
+    # A plugin that is no bundle may be part of one, in a repository of several packages.
+    if kind and (named or kind != "plugin"):
         yield Subject(kind, directory, named)
     if kind == "profile" or (kind == "home" and (directory / "storages").exists()):
         return  # a home that has been booted holds sessions, and other people's files
     for entry in sorted(os.scandir(directory), key=lambda entry: entry.name):
         path = directory / entry.name
-        if entry.name.startswith(".") and entry.name != ".dsh":
+        if entry.name.startswith(".") and entry.name not in (".dsh", ".agents"):
             continue
         if entry.is_dir(follow_symlinks=False):
-            if entry.name not in _SKIPPED and not (kind == "home" and entry.name == "profiles"):
-                yield from _walk(path, False)
+            is_checked_with_home = kind == "home" and entry.name in ("profiles", "skills")
+            if not re.fullmatch(_SKIPPED, entry.name.lower()) and not is_checked_with_home:
+                is_tests = re.fullmatch(_TESTS, entry.name.lower())
+                yield from (each for each in _walk(path, False) if not is_tests or each.kind in _OUR_KINDS)
             continue
-        is_own_patch = kind and entry.name == PATCH
-        if entry.name.lower().endswith(_YAML) and entry.is_file() and not is_own_patch:
+        is_own_file = kind and entry.name in _own_files(kind)
+        is_harness_skill = entry.name == SKILL_FILE and {".dsh", ".agents"} & {*path.parts[-4:-3]}
+        if (is_harness_skill or entry.name.lower().endswith(_YAML)) and entry.is_file() and not is_own_file:
             yield Subject(_file_kind(path, False), path, False)

@@ -1,4 +1,4 @@
-"""The repairs that can mean only one thing. None moves a line, so that later findings keep their places."""
+"""Stages the repairs that can mean only one thing. None moves a line, so that later findings keep their places."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ def _repaired(problem: Problem, content: bytes) -> bytes:
 
 
 def stage_fixes(stage: Stage, problems: list[Problem]) -> list[Problem]:
-    """Returns the problems that now have a repair in the stage."""
+    """Return the problems that now have a repair in the stage."""
     fixed = []
     fixable = [(each.position, each) for each in problems if each.position and each.rule in FIXABLE]
     # From the end, so that one repair does not move the next.

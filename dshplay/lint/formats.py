@@ -1,4 +1,4 @@
-"""Findings for people, for programs, for GitHub and for code scanning."""
+"""Prints findings as text, JSON, GitHub annotations or SARIF."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from dshplay.secrets import mask_shapes
 
 
 def _place(problem: Problem) -> Position:
-    """Relative to the working directory where it can be, as annotations need."""
+    """Return the position, relative to the working directory where it can be, as annotations need."""
     place = problem.position or Position(".")
     path, here = Path(place.file), Path.cwd()
     return place._replace(file=(path.relative_to(here) if path.is_relative_to(here) else path).as_posix())

@@ -1,8 +1,8 @@
-"""What a playbook would make of a host that has no home yet. No real home is read or written."""
+"""Runs a playbook in check mode, as on a host that has no home yet. No real home is read or written."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from dshplay.change import precommit
 from dshplay.errors import Problem, collected
 from dshplay.harness.rulebook import RULES, lenient
 from dshplay.language.plan import Event, Plan, Task
+from dshplay.playbook.controller import PLACEHOLDER
 from dshplay.playbook.project import Rollout
 from dshplay.profile.stage import Stage
 from dshplay.run.host import Result
@@ -18,6 +19,8 @@ from dshplay.run.play import Play
 _WRITERS = ("file", "copy", "template")
 # What says nothing of the playbook: only the real host, or a network, could answer.
 _NEEDS_THE_HOST = ("no-harness", "unavailable")
+# A task that was left out might have brought what these miss.
+ABOUT_SOMETHING_MISSING = ("unknown-id", "missing-bundle", "missing-package", "unknown-model", "unknown-preset")
 
 
 def plans_by_host(rollouts: list[Rollout]) -> dict[str, list[Plan]]:
@@ -29,7 +32,7 @@ def plans_by_host(rollouts: list[Rollout]) -> dict[str, list[Plan]]:
 
 
 class _Rehearsed(Play):
-    """Goes on after a failure, and keeps it."""
+    """A play that notes each failure and goes on. It is `blind` once the harness or a bundle could not be had."""
 
     problems: list[Problem]
     blind = False
@@ -62,6 +65,7 @@ class Rehearsal:
         self, plans: list[Plan], cleanup: ExitStack, dsh_bin: Path | None, progress: Callable[[str], None]
     ) -> None:
         self.problems: list[Problem] = []
+        self.for_want_of_values: list[Problem] = []  # a secret or a vault's value was only a placeholder
         self.stages: dict[Path, Stage] = {}
 
         def emit(event: Event) -> None:
@@ -75,7 +79,11 @@ class Rehearsal:
             stage = play.stage
             stage.assume_missing(stage.layout.home)
             play.run()
-            self.problems += self._placed(play, plan)
+            for problem in play.problems:
+                is_guess = f"'{PLACEHOLDER}'" in problem.message
+                (self.for_want_of_values if is_guess else self.problems).append(_placed(problem, play, plan))
+                if is_guess:
+                    progress(f"{problem.position}: not checked, since its value is only known to `apply`")
             previous = play
             self.stages[stage.layout.profile] = stage
             for each in self.stages.values():
@@ -83,14 +91,16 @@ class Rehearsal:
                     each.rewind(0)
                     each.continue_from(stage)
 
-    def _placed(self, play: _Rehearsed, plan: Plan) -> Iterator[Problem]:
-        """A finding in a file that does not exist belongs to the task that would write it."""
-        for problem in play.problems:
-            lenient(problem, play.blind and problem.rule in ("unknown-id", "missing-bundle", "missing-package"))
-            yield at_task(problem, plan, play.stage)
+
+def _placed(problem: Problem, play: _Rehearsed, plan: Plan) -> Problem:
+    lenient(problem, play.blind and problem.rule in ABOUT_SOMETHING_MISSING)
+    at_task(problem, plan, play.stage)
+    problem.message, problem.fix = play.stage.secrets.redact([problem.message, problem.fix])
+    return problem
 
 
 def at_task(problem: Problem, plan: Plan, stage: Stage) -> Problem:
+    """Move a finding in a file that does not exist to the task that would write it."""
     if problem.position and Path(problem.position.file).is_relative_to(stage.layout.home) and plan.tasks:
 
         def is_named(task: Task) -> bool:

@@ -21,7 +21,7 @@ def _shape(item: Any) -> Hashable:
 
 def _align(old: Sequence[Any], new: Sequence[Any]) -> dict[int, int]:
     """Old index to new index, in order: equal items first, then rows of one id, then items of one shape."""
-    from difflib import SequenceMatcher
+    from difflib import SequenceMatcher  # start-up cost: only a change needs it
 
     matches: dict[int, int] = {}
 

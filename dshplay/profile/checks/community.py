@@ -1,4 +1,4 @@
-"""The known settings of the community's plugins, which pass over a wrong one in silence."""
+"""Checks the settings of community plugins that would ignore a wrong one without a word."""
 
 from __future__ import annotations
 
@@ -35,6 +35,6 @@ def check_config(plugin: str, row: Row, places: SourceMap) -> Iterator[Problem]:
             if (read := getattr(arguments.build(CONFIGS[plugin], {key: value}), key)) != value:
                 raise BadArgument(key, f"{key} is not spelled as it must be", f"write {read}")
         except BadArgument as problem:
-            layer, patch = next(each for each in reversed(row.history()) if "config" in each[1])
+            layer, patch = row.config_origin()
             message = f"{plugin} would use its default instead: {problem.message}"
             yield Problem(message, problem.fix, places.of(layer, patch, "config", key), "bad-config")

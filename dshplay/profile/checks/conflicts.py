@@ -1,4 +1,4 @@
-"""Plugins that fight each other, or dshplay. What conflicts is data, in harness/conflicts.yml."""
+"""Finds plugins that conflict with each other, or with dshplay, as harness/conflicts.yml lists them."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def _table() -> Any:
     return parse(path.name, path.read_bytes()).value
 
 
-def _holders(tree: Tree) -> dict[str, Row]:
+def _known_plugins(tree: Tree) -> dict[str, Row]:
     # Forks and private copies put a scope before the same name.
     known = {name.rpartition("/")[2]: name for name in _table()["plugins"] if not name.startswith("dshplay")}
     named = ((str(packages.package_of(str(row.name))).rpartition("/")[2], row) for row in tree.rows())
@@ -35,7 +35,7 @@ def _holders(tree: Tree) -> dict[str, Row]:
 
 def check_conflicts(stage: Stage | None, tree: Tree, places: SourceMap) -> Iterator[Problem]:
     """Without a stage, only what holds on any host is reported."""
-    rows, roles = _holders(tree), _table()["plugins"]
+    rows, roles = _known_plugins(tree), _table()["plugins"]
     if not rows:
         return
     for name, row in rows.items():
