@@ -1,213 +1,257 @@
-"""Carrying out what `resume` decides."""
+"""Delivering interrupted work through the companion, with retries, and keeping what cannot be delivered."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
 import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 from dshplay.errors import Problem
+from dshplay.keeper.events import Events
+from dshplay.keeper.link import CompanionLink
 from dshplay.keeper.resume import decisions
-from dshplay.keeper.resume.decisions import Decision, Handoff
-from dshplay.keeper.resume.handoffs import HandoffStore
-
-if TYPE_CHECKING:
-    from dshplay.keeper.daemon import Keeper
+from dshplay.keeper.resume.decisions import Decision
+from dshplay.keeper.resume.handoff import Handoff, merged
+from dshplay.keeper.resume.handoff_store import HandoffStore, Records
+from dshplay.keeper.resume.outcome import Fate, Outcome
+from dshplay.keeper.resume.session_facts import SessionFacts
+from dshplay.keeper.settings import Settings
+from dshplay.protocol.messages import Resumed
 
 log = logging.getLogger("keeper")
-Records = dict[str, Handoff]
-_HELD_KEPT = 30 * 86400
+
+
+class _Retry(NamedTuple):
+    failures: int = 0
+    not_before: float = 0
+
+
+def _on_wire(outcomes: dict[str, Outcome]) -> Resumed:
+    return {session: outcome.to_wire() for session, outcome in outcomes.items()}
+
+
+def _families(parents: dict[str, str | None]) -> list[list[str]]:
+    """Group sessions by their root. Subagents come first, top down, so that the root's goal waits for them."""
+
+    def lineage(session: str) -> list[str]:
+        parent = parents.get(session)
+        return [*lineage(parent), session] if parent else [session]
+
+    families: dict[str, list[str]] = {}
+    for session in sorted(parents, key=lambda each: (not parents[each], len(lineage(each)))):
+        families.setdefault(lineage(session)[0], []).append(session)
+    return list(families.values())
 
 
 class Resumer:
-    def __init__(self, keeper: Keeper) -> None:
-        self.keeper = keeper
-        self.waiting = HandoffStore(keeper.layout.state / "work" / "handoffs")
-        self.held = HandoffStore(keeper.layout.state / "work" / "held")
-        self.outcomes: dict[str, dict[str, str]] = {}
+    def __init__(self, settings: Settings, link: CompanionLink, events: Events, may_resume: Callable[[], bool]) -> None:
+        self._settings, self._link, self._events, self._may_resume = settings, link, events, may_resume
+        work = settings.layout.state / "work"
+        self._waiting = HandoffStore(work / "handoffs")
+        self._held = HandoffStore(work / "held")
+        # The work of sessions that could not be found. An archived one may come back.
+        self._orphaned = HandoffStore(work / "orphaned")
+        self._outcomes: dict[str, Outcome] = {}
+        self._retries: dict[str, _Retry] = {}
         self._lock = asyncio.Lock()
-        self._failures: dict[str, tuple[int, float]] = {}
+
+    # What there is
 
     def pending(self) -> list[str]:
-        return list(self.waiting.by_session())
+        """The sessions whose work is waiting to be delivered."""
+        return list(self._waiting.by_session())
 
     def held_reasons(self) -> dict[str, str]:
-        return {name: decisions.merged([*records.values()])["why"] for name, records in self.held.by_session().items()}
+        return {session: merged(records.values()).why or "" for session, records in self._held.by_session().items()}
 
-    def take_outcomes(self) -> dict[str, dict[str, str]]:
-        outcomes, self.outcomes = self.outcomes, {}
-        return outcomes
-
-    def keep_mission(self, session: str, mission: str, not_on: str | None = None) -> None:
-        record = {"session": session, "mission": decisions.after_restart(mission)}
-        self.waiting.put("mission", record | ({"not_on": not_on} if not_on else {}))
-
-    def cancel_missions(self, not_on: str, why: str) -> None:
-        for session, records in self.waiting.by_session().items():
-            if any(record.get("not_on") == not_on for record in records.values()):
-                told = f"The restart that was asked for did not happen: {why}"
-                self.waiting.put("mission", {"session": session, "mission": told})
-
-    def _is_due(self, session: str, records: Records) -> bool:
-        # A mission is for the next boot.
-        later = any(
-            each.get("not_before", 0) > time.time() or each.get("not_on", "") == self.keeper.boot_id
-            for each in records.values()
-        )
-        return not later and self._failures.get(session, (0, 0))[1] <= time.monotonic()
-
-    def is_busy(self) -> bool:
-        """Something can be delivered now, or is about to be tried again."""
-        return bool(self.due() or self._failures.keys() & self.waiting.by_session().keys())
+    def take_outcomes(self) -> Resumed:
+        """What has become of each session since the last call."""
+        outcomes, self._outcomes = self._outcomes, {}
+        return _on_wire(outcomes)
 
     def due(self) -> dict[str, Records]:
-        return {
-            session: records for session, records in self.waiting.by_session().items() if self._is_due(session, records)
-        }
+        """The work that can be delivered now."""
+        waiting = self._waiting.by_session()
+        return {session: records for session, records in waiting.items() if self._is_due(session, records)}
+
+    def _is_due(self, session: str, records: Records) -> bool:
+        if any(each.not_before > time.time() for each in records.values()):
+            return False
+        if any(each.not_on and each.not_on == self._link.boot_id for each in records.values()):
+            return False
+        return self._retries.get(session, _Retry()).not_before <= time.monotonic()
+
+    def is_busy(self) -> bool:
+        """Whether something can be delivered now, or is about to be tried again."""
+        return bool(self.due() or self._retries.keys() & self._waiting.by_session().keys())
+
+    # Missions
+
+    def keep_mission(self, session: str, mission: str, not_on: str | None = None) -> None:
+        """Keep a text for a session to get after the restart, which is once the boot `not_on` has ended."""
+        self._add_mission(session, f"The harness has been restarted. Your mission: {mission}", not_on)
+
+    def cancel_missions(self, not_on: str, why: str) -> None:
+        """Tell those who wait for that boot to end that it has not. A mission must not follow some later restart."""
+        for session, records in self._waiting.by_session().items():
+            if cancelled := [name for name, each in records.items() if each.not_on and each.not_on == not_on]:
+                self._add_mission(session, f"The restart that was asked for did not happen: {why}")
+                self._waiting.remove(*cancelled)
+
+    def _add_mission(self, session: str, text: str, not_on: str | None = None) -> None:
+        self._waiting.add("mission", Handoff(session, time.time(), mission=text, not_on=not_on))
+
+    # Delivering
 
     async def run(self) -> None:
+        """Deliver what is due."""
         async with self._lock:
-            if self.keeper.may_resume():
+            if self._may_resume():
                 await self._deliver_all(self.due(), by_hand=False)
 
-    async def by_hand(self, session: str | None, mission: str | None) -> dict[str, dict[str, str]]:
+    async def by_hand(self, session: str | None, mission: str | None) -> Resumed:
+        """Deliver one session's work, or everyone's, whatever the rules say. This is `dshplay resume`."""
         async with self._lock:
-            held = {name: records for name, records in self.held.by_session().items() if session in (None, name)}
-            for name, records in held.items():
-                for file, record in records.items():
-                    self.waiting.put(file.partition("-")[0], record)
-                self.held.remove(*records)
-                self._failures.pop(name, None)
+            self._release(self._held, session)
+            if session:
+                self._release(self._orphaned, session)
             if session and mission:
-                self.waiting.put("mission", {"session": session, "mission": mission})
-            chosen = {name: records for name, records in self.waiting.by_session().items() if session in (None, name)}
-            if session and not chosen:
+                self._add_mission(session, mission)
+            if session and session not in self.pending():
                 # Nothing was recorded, so its log decides.
-                facts = await self._inspect({"session": session, "parent": None, "queue": []})
-                goal = (facts.get("goal") or {}).get("id")
-                record = {"session": session, "active": True, "goal": goal, "down": 0}
-                chosen = {session: {self.waiting.put("manual", record): record}}
-            await self._deliver_all(chosen, by_hand=True)
-            return {name: self.outcomes[name] for name in chosen}
+                facts = await self._inspect(Handoff(session))
+                goal = facts.goal.id if facts and facts.goal else None
+                self._waiting.add("manual", Handoff(session, active=True, goal=goal))
+            chosen = {name: records for name, records in self._waiting.by_session().items() if session in (None, name)}
+            return _on_wire(await self._deliver_all(chosen, by_hand=True))
 
-    async def _deliver_all(self, sessions: dict[str, Records], by_hand: bool) -> None:
-        """A subagent needs its parent loaded, and goes first so that the parent's goal waits for it."""
-        parents = {session: decisions.merged([*records.values()])["parent"] for session, records in sessions.items()}
+    def _release(self, store: HandoffStore, session: str | None) -> None:
+        for name, records in store.by_session().items():
+            if session in (None, name):
+                self._waiting.add("held", merged(records.values()))
+                store.remove(*records)
+                self._retries.pop(name, None)
 
-        def lineage(session: str) -> list[str]:
-            parent = parents.get(session)
-            return [*lineage(parent), session] if parent else [session]
-
-        families: dict[str, list[str]] = {}
-        for session in sorted(sessions, key=lambda each: (not parents[each], len(lineage(each)))):
-            families.setdefault(lineage(session)[0], []).append(session)
+    async def _deliver_all(self, sessions: dict[str, Records], by_hand: bool) -> dict[str, Outcome]:
+        parents = {session: merged(records.values()).parent for session, records in sessions.items()}
+        outcomes: dict[str, Outcome] = {}
 
         async def deliver(family: list[str]) -> None:
             for session in family:
-                await self._attempt(session, sessions[session], by_hand, session in parents.values())
+                if outcome := await self._attempt(sessions[session], by_hand, session in parents.values()):
+                    outcomes[session] = outcome
+                    self._settle(session, outcome)
 
-        await asyncio.gather(*map(deliver, families.values()))
+        await asyncio.gather(*map(deliver, _families(parents)))
+        return outcomes
 
-    async def _attempt(self, session: str, records: Records, by_hand: bool, has_children: bool) -> None:
-        work, rules = decisions.merged([*records.values()]), self.keeper.rules
+    async def _attempt(self, records: Records, by_hand: bool, has_children: bool) -> Outcome | None:
+        """Try once to deliver a session's work. None if it is to be tried again."""
+        work, rules = merged(records.values()), self._settings.rules
         try:
-            self._settle(session, *await self._deliver(work, [*records], by_hand, has_children))
-            self._failures.pop(session, None)
+            outcome = await self._deliver(work, [*records], by_hand, has_children)
         except Problem as problem:
-            if not self.keeper.is_online and not by_hand:
-                return  # not this session's fault; the next boot tries again
-            tries = self._failures.get(session, (0, 0))[0] + 1
-            self._failures[session] = tries, time.monotonic() + rules.retry_interval
-            if by_hand or tries > rules.retries:
-                why = f"it could not be resumed in {tries} tries: {problem.message}"
-                self._hold(work | {"why": why})
-                self.waiting.remove(*records)
-                del self._failures[session]
-                self._settle(session, "failed", why)
-            else:
-                log.warning("%s: try %d failed, and will be repeated: %s", session, tries, problem.message)
-                self.keeper.wake_in(rules.retry_interval)
+            if not self._link.is_online and not by_hand:
+                return None  # not this session's fault; the next boot tries again
+            tries = self._retries.get(work.session, _Retry()).failures + 1
+            if not by_hand and tries <= rules.retries:
+                log.warning("%s: try %d failed, and will be repeated: %s", work.session, tries, problem.message)
+                self._retries[work.session] = _Retry(tries, time.monotonic() + rules.retry_interval)
+                self._events.wake_in(rules.retry_interval)
+                return None
+            outcome = Outcome(Fate.FAILED, f"it could not be resumed in {tries} tries: {problem.message}")
+            self._keep(self._held, replace(work, why=outcome.why))
+            self._waiting.remove(*records)
+        self._retries.pop(work.session, None)
+        return outcome
 
-    def _settle(self, session: str, outcome: str, why: str) -> None:
-        log.log(logging.ERROR if outcome == "failed" else logging.INFO, "%s: %s: %s", session, outcome, why)
-        self.outcomes[session] = {"outcome": outcome, "why": why}
-        self.keeper.changed()
+    def _settle(self, session: str, outcome: Outcome) -> None:
+        level = logging.ERROR if outcome.fate is Fate.FAILED else logging.INFO
+        log.log(level, "%s: %s: %s", session, outcome.fate.value, outcome.why)
+        self._outcomes[session] = outcome
+        self._events.changed()
 
-    def _hold(self, work: Handoff) -> None:
-        everything = self.held.by_session()
-        for records in everything.values():
-            self.held.remove(*(name for name, each in records.items() if time.time() - each["down"] > _HELD_KEPT))
-        earlier = everything.get(work["session"], {}).values()
-        self.held.put("held", decisions.merged([*earlier, work]) | {"not_on": "", "not_before": 0})
+    def _keep(self, store: HandoffStore, work: Handoff) -> None:
+        """Keep work until a person asks for it, however long that takes."""
+        store.add("held", replace(work, not_on=None, not_before=0))
 
-    async def _inspect(self, work: Handoff) -> Any:
-        ids = [item["message"]["id"] for item in work["queue"]]
-        return await self.keeper.ask("inspect", session=work["session"], parent=work["parent"], ids=ids)
+    async def _inspect(self, work: Handoff) -> SessionFacts | None:
+        ids = [item.id for item in work.queue]
+        return SessionFacts.from_wire(
+            await self._link.ask("inspect", session=work.session, parent=work.parent, ids=ids)
+        )
 
-    async def _deliver(self, work: Handoff, names: list[str], by_hand: bool, has_children: bool) -> tuple[str, str]:
-        if work["awaited"]:
-            self.waiting.remove(*names)
-            return "left", "the call that waited for this subagent has ended, and its parent is told so"
+    async def _deliver(self, work: Handoff, files: list[str], by_hand: bool, has_children: bool) -> Outcome:
+        if work.awaited:
+            self._waiting.remove(*files)
+            return Outcome(Fate.LEFT, "the call that waited for this subagent has ended, and its parent is told so")
         facts = await self._inspect(work)
-        if facts.get("gone"):
-            self.waiting.remove(*names)
-            return "failed" if by_hand else "left", "there is no such session, or it has been archived"
-        decision = decisions.decide(
-            work, facts, self.keeper.rules, time.time(), by_hand=by_hand, has_children=has_children
-        )
+        if facts is None:
+            return Outcome(Fate.FAILED if by_hand else Fate.LEFT, self._orphan(work, files))
+        rules = self._settings.rules
+        decision = decisions.decide(work, facts, rules, time.time(), by_hand=by_hand, has_children=has_children)
         if decision.held:
-            self._hold(decision.held)
-        if work["parent"] and not decision.note and not facts["running"]:
-            self.waiting.remove(*names)  # a subagent cannot be loaded without waking it
+            self._keep(self._held, decision.held)
+        if work.parent and not decision.note and not facts.is_running:
+            self._waiting.remove(*files)  # a subagent cannot be loaded without waking it
         else:
-            await self._send(work, decision, names)
-        return "held" if decision.held else "resumed" if decision.wake or decision.rearm else "left", decision.why
+            await self._send(work, decision, files)
+        return decision.outcome
 
-    async def _send(self, work: Handoff, decision: Decision, names: list[str]) -> None:
-        note_id = decisions.note_id([*names, str(work["down"])], bool(work["mission"]))
-        await self.keeper.ask(
+    def _orphan(self, work: Handoff, files: list[str]) -> str:
+        """Put away the work of a session that cannot be found, and say so."""
+        why = "there is no such session, or it has been archived"
+        if work.queue or work.goal or work.why:
+            self._keep(self._orphaned, work)
+            why += f"; its work is kept for `dshplay resume --session {work.session}`"
+        self._waiting.remove(*files)
+        return why
+
+    async def _send(self, work: Handoff, decision: Decision, files: list[str]) -> None:
+        await self._link.ask(
             "deliver",
-            session=work["session"],
-            parent=work["parent"],
-            note=decision.note and {"id": note_id, "text": decision.note},
-            queue=decision.queue,
-            withdraw=decision.withdraw,
+            session=work.session,
+            parent=work.parent,
+            note=decision.note and {"id": decisions.note_id(work, files), "text": decision.note},
+            queue=[item._asdict() for item in decision.queue],
+            withdraw=list(decision.withdraw),
             wake=decision.wake,
-            rearm=decision.rearm,
+            rearm=decision.rearm and {"id": decision.rearm.id, "revision": decision.rearm.revision},
             strikes=decision.strikes,
-            consume=names,
+            consume=files,
         )
+
+    # What the companion tells of
 
     async def on_loaded(self, session: str) -> None:
-        if self.keeper.rules.goals != "active":
+        """Arm the goal of a session that someone has opened, if the rules say so."""
+        if self._settings.rules.goals != "active":
             return
         async with self._lock:
-            if session in self.waiting.by_session() or session in self.held.by_session():
+            if session in self._waiting.by_session() or session in self._held.by_session():
                 return
-            work = decisions.merged([{"session": session, "down": 0}])
-            facts = await self._inspect(work)
-            if not facts.get("gone") and decisions.rearms_on_load(session, facts, self.keeper.rules, time.time()):
-                await self._send(work, Decision("", rearm=decisions.rearmable(facts)), [])
-                self._settle(session, "resumed", "its active goal was re-armed when it was loaded")
+            facts = await self._inspect(Handoff(session))
+            if facts and decisions.rearms_on_load(session, facts, self._settings.rules, time.time()):
+                decision = Decision("its active goal was re-armed when it was loaded", rearm=facts.goal)
+                await self._send(Handoff(session), decision, [])
+                self._settle(session, decision.outcome)
 
     async def on_truncated(self, session: str, turn: int, goal: str | None) -> None:
-        continuation = self.keeper.rules.continuation
+        """Have an answer that reached the output limit continued, if the rules say so."""
+        continuation = self._settings.rules.continuation
         if continuation is None:
             return
-        record = {
-            "session": session,
-            "turn": turn,
-            "goal": goal,
-            "truncated": True,
-            "not_before": time.time() + continuation.cooldown,
-        }
+        now = time.time()
+        work = Handoff(session, now, turn=turn, goal=goal, truncated=True, not_before=now + continuation.cooldown)
         async with self._lock:
-            name = self.waiting.put("truncated", record)
-            facts = await self._inspect(decisions.merged([record]))
-            if facts.get("gone") or decisions.truncations_in_a_row(facts) > continuation.limit:
-                self.waiting.remove(name)
-                self._settle(session, "left", f"it has been continued {continuation.limit} times in a row")
+            file = self._waiting.add("truncated", work)
+            facts = await self._inspect(work)
+            if facts is None or facts.truncations_in_a_row > continuation.limit:
+                self._waiting.remove(file)
+                self._settle(session, Outcome(Fate.LEFT, f"it has been continued {continuation.limit} times in a row"))
                 return
         log.info("%s: its answer reached the output limit, and will be continued", session)
-        self.keeper.wake_in(continuation.cooldown)
+        self._events.wake_in(continuation.cooldown)
