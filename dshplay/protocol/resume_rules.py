@@ -1,4 +1,4 @@
-"""What a user can ask of the keeper. The policy modules are these declarations."""
+"""The rules for draining and resuming, which are the arguments of `dsh_resume_rules`."""
 
 from __future__ import annotations
 
@@ -37,7 +37,10 @@ class ResumeRules(Arguments):
     on_timeout: Literal["abort", "force"] = arg(
         "`abort` releases the agents and fails; `force` cuts the work off.", default="abort"
     )
-    ignore_jobs: list[str] = arg("Patterns for the commands of background jobs that never end.", default=[])
+    on_crash_loop: Literal["undo", "keep"] = arg(
+        "`undo` rolls a change back if the harness crashes three times soon after it; `keep` leaves it.", default="undo"
+    )
+    ignore_jobs: list[str] = arg("Patterns for background jobs and commands in terminals that never end.", default=[])
     auto_continue: bool | AutoContinue = arg("Continue an answer that reached the output limit.", default=False)
     self_restart: bool = arg("Give agents the tool `dsh_restart_session`.", default=False)
     restart_on_plugin_change: bool = arg(
