@@ -14,7 +14,7 @@ from dshplay.change.trial import Trial, stock_faults, without_stock_failures
 from dshplay.change.trial_needs import removes_key
 from dshplay.errors import Problem, Problems
 from dshplay.harness.findings import Baseline, Finding, Harm, baseline, is_worse
-from dshplay.harness.health import Facts, diagnose
+from dshplay.harness.health import Facts
 from dshplay.harness.syntax.values import from_json_form, same
 from dshplay.profile.stage import Stage
 from dshplay.protocol.service_spec import ServiceSpec
@@ -150,39 +150,3 @@ def await_reload(keeper: KeeperSession, impact: Impact) -> bool:
                 return True
         time.sleep(0.1)
     return False
-
-
-# For the executor, until it holds a HealthCheck.
-
-
-def unwell(rows: list[dict[str, Any]]) -> set[str]:
-    return {row["id"] for row in rows if row["state"] in ("failed", "pending")}
-
-
-def pass_trial(staged: Stage, untouched: Stage, session: Path | None) -> None:
-    staged.context.progress("booting a trial copy")
-    found = [each for each in Trial(staged, session).findings() if each.is_error]
-    found = [each for each in found if each.rule not in staged.context.accepted]
-    if found and all(each.rule != "boot-failed" for each in found):
-        before = baseline([] if staged.writes else found)
-        if staged.writes and untouched.profile.exists():
-            before = baseline(Trial(untouched).findings())
-        found = [each for each in found if each.key not in before]
-    if found:
-        raise Problems(_refusal(staged, each, "in the trial boot, ") for each in found)
-
-
-def check_rows(stage: Stage, rows: list[dict[str, Any]], impact: Impact, unwell_before: set[str] | None) -> None:
-    refused = []
-    for each in without_stock_failures(stage, diagnose({"rows": rows, "packaged": True})):
-        if unwell_before is not None:
-            is_new = each.row not in unwell_before or impact.rows.get(each.row) is not None
-        else:
-            row = stage.profile.tree().find(each.row) if stage.harness.find() else None
-            is_new = each.row in impact.rows or bool(impact.packages and row and row.layer.path)
-        if impact and is_new and each.rule not in stage.context.accepted:
-            refused.append(_refusal(stage, each))
-        else:
-            _warn(stage, each)
-    if refused:
-        raise Problems(refused)

@@ -17,7 +17,6 @@ from dshplay.change.trial_data import StoredData, isolated_config
 from dshplay.change.trial_home import TrialHome, without_secrets
 from dshplay.errors import Position, Problem
 from dshplay.harness import boot_output
-from dshplay.harness.boot_output import failure_summary as failure_summary
 from dshplay.harness.composition import Patch
 from dshplay.harness.findings import Baseline, Finding, Harm
 from dshplay.harness.health import Facts, diagnose
@@ -33,7 +32,7 @@ from dshplay.store.release import NO_TELEMETRY
 from dshplay.system import disk, programs
 
 # Long enough for a plugin that throws from its first timer.
-_SETTLE_MS = 400
+_SETTLE = 0.4
 # They wait for a task on the command line, or a client on standard input.
 _RUNNERS = ("headless-startup", "headless-runner", "sdk-app-startup", "sdk-jsonrpc-server", "acp-app-startup", "acp")
 
@@ -52,9 +51,9 @@ def arguments_for_copy(arguments: Sequence[str], workdir: str) -> list[str]:
 
 
 class Trial:
-    def __init__(self, stage: Stage, session: Path | None = None) -> None:
-        """`session` is the folder of a stored session, a whole copy of which must load."""
-        self.stage, self.session = stage, session
+    def __init__(self, stage: Stage, session: Path | None = None, watch: float = 0) -> None:
+        """`session` is the folder of a stored session that must load. The copy must stay up for `watch` seconds."""
+        self.stage, self.session, self._watch = stage, session, max(watch, _SETTLE)
         self.tree = stage.profile.tree()
         self.open_errors: dict[str, Facts] = {}  # after the boot: by preset, what kept a session from opening
 
@@ -69,7 +68,9 @@ class Trial:
         preload = f"--require {json.dumps(str(resources.COMPANION / 'ports.cjs'), ensure_ascii=False)}"
         env |= {"DSH_HOME": str(copy.home), "NODE_OPTIONS": f"{env.get('NODE_OPTIONS', '')} {preload}", **NO_TELEMETRY}
         argv = [self.stage.harness.release.executable, "--profile", copy.profile_name, *arguments]
-        return programs.run(argv, env=env, inherit=False, cwd=cwd or copy.home, timeout=boot_wait(service))
+        return programs.run(
+            argv, env=env, inherit=False, cwd=cwd or copy.home, timeout=boot_wait(service) + int(self._watch)
+        )
 
     def place_of(self, row_id: Any, *path: str | int) -> Position:
         return place_of(self.stage, row_id, *path)
@@ -83,10 +84,11 @@ class Trial:
         return [as_problem(self.stage, each) for each in found]
 
     def findings(self) -> list[Finding]:
-        """Boot the copy, and find what is wrong with it, apart from the rows that fail in the stock profile too."""
-        return without_stock_failures(self.stage, self._all_findings())
+        """As `all_findings`, without the rows that fail in the stock profile too."""
+        return without_stock_failures(self.stage, self.all_findings())
 
-    def _all_findings(self) -> list[Finding]:
+    def all_findings(self) -> list[Finding]:
+        """Boot the copy, and find what is wrong with it."""
         try:
             facts, output = self._boot()
         except Problem as problem:
@@ -144,7 +146,7 @@ class Trial:
             report, overlay = directory / "report.json", directory / "trial.json"
             config = {
                 "out": str(report),
-                "settleMs": _SETTLE_MS,
+                "settleMs": self._watch * 1000,
                 "session": self.session and self.session.name,
                 "workdir": workdir or str(Path.home()),
             }
@@ -193,6 +195,6 @@ def stock_faults(stage: Stage) -> Baseline:
             stock.profile.set_bundles(bundles)
             if repaired:
                 repair(stock, stock.profile)
-            found = Trial(stock)._all_findings()
+            found = Trial(stock).all_findings()
         disk.write_state(kept, {"faults": [(*each.key, each.harm) for each in found]})
     return {(rule, subject): Harm(harm) for rule, subject, harm in disk.read_state(kept)["faults"]}

@@ -159,6 +159,17 @@ class TrialHome:
         service = self.stage.service()
         if service and service.workdir and Path(service.workdir) != self.live.home:
             self._copy_env(Path(service.workdir, ".env"), self.workdir / ".env")
+        self._write_secret_placeholders(self.live.home / "secrets")
+
+    def _write_secret_placeholders(self, folder: Path) -> None:
+        """Rows read these files with `!!js`."""
+        for path in (folder / name for name in self.stage.listdir(folder)):
+            copy = self.layout.home / path.relative_to(self.live.home)
+            if self.stage.stat(path).kind == "file":
+                disk.make_private_directory(copy.parent)
+                disk.write_atomic(copy, PLACEHOLDER.encode())
+            elif self.stage.stat(path, follow=False).kind == "directory":
+                self._write_secret_placeholders(path)
 
     def _copy_env(self, path: Path, copy: Path) -> None:
         source = self.stage.source(path, private=True) if self.stage.stat(path).kind == "file" else None

@@ -5,7 +5,8 @@ import { describeMcpServers } from "./harness/health-mcp.mjs";
 import { describeModel } from "./harness/health-model.mjs";
 import { describePresets, listSessions } from "./harness/health-sessions.mjs";
 import { describeSkills } from "./harness/health-skills.mjs";
-import { describeRows } from "./rows.mjs";
+import { describeRows } from "./harness/rows.mjs";
+import { checkAdapter } from "./harness/self-check.mjs";
 
 /** A probe that fails or hangs is named in `unchecked`, so that it passes for neither sound nor broken. */
 async function attempt(name, probe, patienceMs, unchecked) {
@@ -49,6 +50,7 @@ export async function checkHealth(ctx, { depth = "glance", workdir = process.cwd
     mcp: () => describeMcpServers(ctx, { scopes, workdir }),
     skills: () => describeSkills(ctx, { scopes }),
     clients: () => describeClients(ctx),
+    limits: () => checkAdapter(ctx),
   });
   return facts;
 }

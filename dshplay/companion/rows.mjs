@@ -1,1 +1,0 @@
-export { describeRows } from "./harness/rows.mjs";
