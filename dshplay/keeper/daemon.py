@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 import logging
 import os
 import time
 from pathlib import Path
-from typing import Any
 
 from dshplay.keeper.changes import Changes
 from dshplay.keeper.events import Events
@@ -55,7 +53,7 @@ class Keeper:
         self._changes = changes = Changes(settings.layout.state)
         self._link = link = CompanionLink(events, HomeSecrets(settings.layout).mask)
         self._gate = gate = Gatekeeper(settings, link, events)
-        self._resumer = resumer = self._make_resumer()
+        self._resumer = resumer = Resumer(settings, link, events, self._may_resume)
         self._supervisor = Supervisor(settings, link)
         self._recovery = Recovery(settings, workers)
         restarts = Restarts(settings, link, events, memory, gate, workers, resumer)
@@ -106,18 +104,6 @@ class Keeper:
         self._needed_at = time.monotonic()
         self._is_stopping = False
         self._follow_settings()
-
-    def _make_resumer(self) -> Resumer:
-        make: Any = Resumer
-        self.layout, self.may_resume, self.ask = self._settings.layout, self._may_resume, self._link.ask
-        self.wake_in, self.changed = self._events.wake_in, self._events.changed
-        takes_parts = len(inspect.signature(make).parameters) > 1
-        made: Resumer = make(self._settings, self._link, self._events, self._may_resume) if takes_parts else make(self)
-        return made
-
-    rules = property(lambda self: self._settings.rules)
-    boot_id = property(lambda self: self._link.boot_id)
-    is_online = property(lambda self: self._link.is_online)
 
     def _follow_settings(self) -> None:
         if self._settings.spec:
