@@ -23,12 +23,19 @@ class DshEnv(Module):
         if self.state == "present":
             if self.value is None:
                 raise BadArgument("name", "the argument 'value' is required", "add it, or `state: absent`")
-            if dotenv.stops_boot(self.name):
-                raise BadArgument("name", f"{self.name} in .env stops the boot", "set it in `env` of dsh_service")
+            if dotenv.stops_boot(self.name) and self.name not in dotenv.ALLOWED_BY_SOME:
+                raise self._stops_boot()
             dotenv.quote(self.value)
+
+    def _stops_boot(self) -> BadArgument:
+        return BadArgument("name", f"{self.name} in .env stops the boot", "set it in `env` of dsh_service")
 
     def run(self, host: Host) -> None:
         path, value = host.layout.env, self.value if self.state == "present" else None
+        if value is not None and self.name in dotenv.ALLOWED_BY_SOME:
+            release = host.harness.find()
+            if not release or self.name not in release.allowed_in_env:
+                raise self._stops_boot()
         source = host.source(path, private=True)
         if source is None and value is None:
             return

@@ -1,9 +1,10 @@
-"""The last look at a stage before it is committed."""
+"""Finishes and checks the staged files, just before they are committed."""
 
 from __future__ import annotations
 
 from collections import Counter
 
+from dshplay.change.new_keys import new_ignored_keys
 from dshplay.errors import Problem, Problems
 from dshplay.harness.rulebook import severity
 from dshplay.profile.checks.home import check_home
@@ -26,7 +27,7 @@ def settle(stage: Stage) -> None:
         for kind in USER_LAYERS:
             stage.rows(kind).follow()
     _keep_secrets_private(stage)
-    if problems := new_errors(stage):
+    if problems := new_errors(stage) or new_ignored_keys(stage):
         for problem in problems:
             problem.fix += f" (or list {problem.rule} in the variable `dsh_accept`)"
         raise Problems(problems)

@@ -105,6 +105,8 @@ def _scalar(node: Node, name: str) -> tuple[str, str, str] | None:
             return "loose-boolean", f"'{value}' is text, not a boolean", "write true or false, or quote it"
         if "${" in value and (found := re.fullmatch(r"(?:Bearer )?\$\{(\w+)\}", value)):
             return "env-placeholder", f"{found[0]} is not expanded", f"write `!!js process.env.{found[1]}`"
+    elif type(value) is int and text.lstrip("+-").startswith("0b"):
+        return "surprising-number", f"this is read as {value}, and by later releases as text", "write it in decimal"
     elif type(value) is int and text.lstrip("+-").isdigit() and str(value) != text.lstrip("+"):
         return "surprising-number", f"this is read as {value}", "quote it if it is text, or write 0o for octal"
     return None
