@@ -166,19 +166,21 @@ def duration_text(seconds: float) -> str:
     return f"{seconds / _SECONDS[unit]:g}{unit}"
 
 
-def secrets_in(instance: Arguments) -> list[str]:
+def argument_secrets(instance: Arguments) -> Secrets:
     """The values of `Secret` arguments, and the secrets in the others."""
     found = Secrets()
     cls: Any = type(instance)
-    for each in parameters(cls).values():
-        value = getattr(instance, each.name)
-        if value is None or isinstance(value, bool):
-            continue
-        found.add_named(value)
-        if Secret in alternatives(each.type):
+    values = {name: value for name in parameters(cls) if (value := getattr(instance, name)) not in (None, True, False)}
+    found.add_named(values)
+    for name, value in values.items():
+        if Secret in alternatives(parameters(cls)[name].type):
             for text in texts_in(value):
                 found.add(text)
-    return list(found.values)
+    return found
+
+
+def secrets_in(instance: Arguments) -> list[str]:
+    return list(argument_secrets(instance).values)
 
 
 def alternatives(kind: Any) -> tuple[Any, ...]:

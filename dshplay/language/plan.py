@@ -1,4 +1,4 @@
-"""One play for one host, checked and rendered as far as the controller can. Plain data, so that it can travel."""
+"""The plan: one play for one host, as plain data that the controller has checked and rendered as far as it can."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a playbook can take from the machine that runs it: lookups, files and templates."""
+"""Gives a playbook its lookups, files and templates, from the machine that runs it."""
 
 from __future__ import annotations
 

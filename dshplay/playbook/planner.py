@@ -58,6 +58,7 @@ class Planner:
     ) -> None:
         self.play, self.host, self.options, self.registered = play, host, options, registered
         self.controller, self.reader, self.secrets = controller, controller.reader, controller.secrets
+        self.learned_late = False  # that a variable is a secret, from the argument that it was given to
         self._has_guessed = False
         self.claims: list[Claim] = []
         self.variables = {"dsh_profile": "web", **host.variables(play.playbook.parent), **play.variables}
@@ -308,7 +309,10 @@ class Planner:
                         if name not in changes or value is not None
                     }
                     instance = arguments.build(cls, args)
-                self.secrets.values.update(arguments.secrets_in(instance))
+                found = arguments.argument_secrets(instance)
+                if found.values - self.secrets.values and any(map(is_pending, given.values())):
+                    self.learned_late = True
+                self.secrets.update(found)
         except BadArgument as problem:
             problem.position = problem.position or source.argument_positions.get(problem.argument)
             raise

@@ -1,4 +1,4 @@
-"""A whole playbook, checked for every host before anything runs."""
+"""Plans a whole playbook for every host, so that all of it is checked before anything runs."""
 
 from __future__ import annotations
 
@@ -131,6 +131,19 @@ class Project:
             return [Host(pattern, self.inventory)]
         return [host for host in hosts if self.limit is None or host.name in self.limit]
 
+    def _plan(
+        self, play: PlaySource, host: Host, controller: LocalController, problems: list[Problem]
+    ) -> tuple[Target, Plan]:
+        registered = self._registered.setdefault(host.name, set())
+        by_earlier_plays = set(registered)
+        planner = Planner(play, host, self.options, controller, registered)
+        plan = planner.plan(problems)
+        if planner.learned_late and not problems:
+            # An earlier task may have made something of that secret.
+            planner = Planner(play, host, self.options, controller, by_earlier_plays)
+            plan = planner.plan(problems)
+        return target_of(planner, plan), plan
+
     def _rollout(self, play: PlaySource, problems: list[Problem]) -> Rollout:
         scope = Scope(play.variables | self.options.extra, LocalController(play.playbook, self.reader).lookup)
         sizes = setting(scope, play.settings, "serial", list[str], [])
@@ -149,9 +162,7 @@ class Project:
             found: list[Problem] = []
             controller = LocalController(play.playbook, self.reader)
             with collected(found, play.position):
-                planner = Planner(play, host, self.options, controller, self._registered.setdefault(host.name, set()))
-                plan = planner.plan(found)
-                planned.append((target_of(planner, plan), plan))
+                planned.append(self._plan(play, host, controller, found))
             may_be_elsewhere = (
                 self.reader.offline and host.name not in self.inventory.hosts and not host.is_this_machine
             )

@@ -83,7 +83,8 @@ class Secrets:
                 for name, item in names.named_items(value):
                     waiting.append((item, max(names.hint_of(name), hint and _inherited(hint, value, name))))
             elif hint >= Hint.LIKELY and is_number(value):
-                self.add(str(value), names.judge(hint, str(value)))
+                for text in {str(value), json.dumps(value)}:  # they differ for `012345`
+                    self.add(text, names.judge(hint, text))
 
     def add_variable(self, name: str, value: Any) -> None:
         """Learn the secrets in a variable. Each item of a loop reads it anew, so it is searched only once."""

@@ -1,4 +1,4 @@
-"""What a task changed, as text that holds no secret."""
+"""Shows what a task changed, as a diff that holds no secret."""
 
 from __future__ import annotations
 

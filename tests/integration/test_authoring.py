@@ -100,6 +100,16 @@ def test_render_for_each_host(site):
     )
 
 
+def test_an_unopened_vault_does_not_stop_render(site):
+    site.write("vault.yml", "$ANSIBLE_VAULT;1.1;AES256\n3132\n")
+    tasks = """
+        - dsh_row: {id: system-prompt, config: {personaPrefix: "{{ vault_persona }}"}}
+        - {debug: {msg: "{{ item }}"}, loop: "{{ vault_list }}"}
+    """
+    run = site.run("render", site.playbook(tasks, "vars_files: [vault.yml]"))
+    assert "personaPrefix: placeholder" in run.stdout and run.stderr.count("warning:") == 2
+
+
 def test_check_mode_carries_one_play_into_the_next(site):
     site.write(
         "site.yml",
