@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
+import stat
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness.syntax.values import from_json_form, to_json_form
-from dshplay.system.native import filesystem
+from dshplay.system import spares
+from dshplay.system.native import WINDOWS, filesystem
 
 FORMAT = 1
 PRIVATE = 0o600
 
 
+def temporary_beside(path: Path) -> Path:
+    return path.with_name(f".dshplay-{os.urandom(6).hex()}.tmp")
+
+
 def write_atomic(path: Path, content: bytes, mode: int = PRIVATE, owner: tuple[int, int] | None = None) -> None:
-    temporary = path.with_name(f".dshplay-{os.urandom(6).hex()}.tmp")
+    temporary = temporary_beside(path)
     try:
         with open(filesystem.create(temporary, mode), "wb") as file:
             file.write(content)
@@ -40,10 +46,10 @@ def is_link(path: Path) -> bool:
     return os.path.lexists(path) and filesystem.link_target(path, path.lstat()) is not None
 
 
-def has_room(directory: Path) -> bool:
+def has_room(directory: Path, needed: int = 0) -> bool:
     import shutil
 
-    return shutil.disk_usage(directory).free > 1 << 20
+    return shutil.disk_usage(directory).free > needed + (1 << 20)
 
 
 def set_owner(path: Path, owner: tuple[int, int]) -> None:
@@ -52,13 +58,34 @@ def set_owner(path: Path, owner: tuple[int, int]) -> None:
         os.chown(path, *owner, follow_symlinks=False)
 
 
-def remove_tree(path: Path) -> None:
-    if path.is_dir() and not is_link(path):
-        import shutil
+def walk(root: Path, skip_unreadable: bool = False) -> Iterator[tuple[Path, os.stat_result]]:
+    """Yield a path and all that it holds, without following links. A directory is listed after it is yielded."""
+    waiting = [root]
+    while waiting:
+        path = waiting.pop()
+        try:
+            status = path.lstat()
+            yield path, status
+            if stat.S_ISDIR(status.st_mode) and not filesystem.link_target(path, status):
+                waiting += path.iterdir()
+        except OSError:
+            if not skip_unreadable:
+                raise
 
-        filesystem.patiently(shutil.rmtree, path)
-    else:
+
+def remove_tree(path: Path) -> None:
+    """Remove a path with all that it holds, read-only directories included."""
+    if not path.is_dir() or is_link(path):
         filesystem.patiently(path.unlink, True)
+        return
+    import shutil  # start-up cost
+
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        for each, status in walk(path):
+            filesystem.allow_removal(each, status)
+        filesystem.patiently(shutil.rmtree, path)
 
 
 def make_private_directory(path: Path) -> list[Path]:
@@ -77,7 +104,11 @@ def remove_if_empty(directories: list[Path]) -> None:
 
 
 def encode_state(state: dict[str, Any]) -> bytes:
-    return json.dumps({"format": FORMAT, **state}, indent=1, default=to_json_form).encode() + b"\n"
+    return spares.with_checksum(json.dumps({"format": FORMAT, **state}, indent=1, default=to_json_form).encode())
+
+
+def damaged(path: Path) -> Problem:
+    return Problem(f"{path} is damaged", "restore it from a backup, or delete it", rule="damaged-state")
 
 
 def decode_state(path: Path, content: bytes | None) -> dict[str, Any]:
@@ -88,9 +119,10 @@ def decode_state(path: Path, content: bytes | None) -> dict[str, Any]:
         state: dict[str, Any] = json.loads(content, object_hook=from_json_form)
         version = state.pop("format")
     except (ValueError, KeyError, AttributeError, TypeError):
-        raise Problem(f"{path} is damaged", "restore it from a backup, or delete it", rule="damaged-state") from None
+        raise damaged(path) from None
     if version != FORMAT:
         raise Problem(f"{path} was written by a newer dshplay (format {version})", "upgrade dshplay")
+    state.pop(spares.CHECKSUM, None)
     return state
 
 
@@ -114,27 +146,26 @@ def spare(path: Path) -> Path:
     return path.with_name(f"{path.name}.spare")
 
 
-def _is_json(content: bytes) -> bool:
-    try:
-        json.loads(content)
-    except ValueError:
-        return False
-    return True
-
-
-def _intact(path: Path, read: Callable[[Path], bytes | None] = read_optional) -> bytes | None:
-    """A JSON file's content, or its spare's if only that is whole. A file that is missing stays so."""
-    content = read(path)
-    if content is None or _is_json(content):
-        return content
-    return second if (second := read(spare(path))) and _is_json(second) else content
+def _replace_damaged(path: Path, found: bytes, whole: bytes) -> None:
+    """Mend one copy, if we may. It keeps its time, which says when a record's work was last alive."""
+    with suppress(OSError):
+        status = path.stat()
+        if read_optional(path) == found:
+            write_atomic(path, whole, owner=None if WINDOWS else (status.st_uid, status.st_gid))
+            os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def mend(directory: Path) -> None:
-    """For the files that other programs read."""
-    for path in (each.with_suffix("") for each in directory.glob("*.json.spare")):
-        if (content := _intact(path)) and content != read_optional(path):
-            write_atomic(path, content)
+    """Replace each damaged copy with the whole one, since other programs read these files too."""
+    for second in directory.glob("*.json.spare"):
+        first = second.with_suffix("")
+        content, spared = read_optional(first), read_optional(second)
+        if content is None or spared is None or (whole := spares.whole_copy(content, spared)) is None:
+            continue
+        if whole != content:
+            _replace_damaged(first, content, whole)
+        elif spares.is_damaged(spared, whole):
+            _replace_damaged(second, spared, whole)
 
 
 def read_state(
@@ -142,10 +173,16 @@ def read_state(
     read: Callable[[Path], bytes | None] = read_optional,
     decode: Callable[[Path, bytes | None], dict[str, Any]] = decode_state,
 ) -> dict[str, Any]:
-    try:
-        return decode(path, read(path))
-    except Problem:
-        return decode(path, _intact(path, read))
+    """Read a stored file. One that is damaged is read from its spare, and mended; one that is missing stays so."""
+    content = read(path)
+    if content is None or spares.is_verified(content):
+        return decode(path, content)
+    whole = spares.whole_copy(content, read(spare(path)))
+    if whole is None:
+        raise damaged(path)
+    if whole != content:
+        _replace_damaged(path, content, whole)
+    return decode(path, whole)
 
 
 def write_state(path: Path, state: dict[str, Any], spared: bool = False) -> None:

@@ -34,7 +34,7 @@ def _create(path: Path) -> bool:
 
 
 def clear_if_nameless(guarded: Path) -> None:
-    """A full disk, or a kill, leaves a lock without its holder's id. The harness would wait for that one for ever."""
+    """Remove a lock that a full disk or a kill left without its holder's id. The harness would wait for ever."""
     lock = _lock_of(guarded)
     with suppress(FileNotFoundError):
         status = lock.stat()
@@ -64,7 +64,7 @@ def _clear_if_abandoned(lock: Path) -> None:
 
 @contextmanager
 def harness_lock(guarded: Path) -> Iterator[None]:
-    """Hold it briefly: the harness gives up on a settings write after two seconds."""
+    """Hold the harness's lock on a file. Be brief: it gives up on a settings write after two seconds."""
     if not guarded.parent.is_dir():
         yield
         return
@@ -92,8 +92,17 @@ def is_held(path: Path) -> bool:
         return False
 
 
+def holder(path: Path) -> int | None:
+    """The process that holds one of our locks, if it has signed it."""
+    with suppress(OSError, ValueError), path.open("rb", buffering=0) as file:
+        file.seek(1)  # Windows lets nobody read the byte that is locked
+        pid, _, identity = file.read(200).decode().strip().partition(" ")
+        return int(pid) if processes.identity(int(pid)) == identity else None
+    return None
+
+
 class Lock:
-    """Held until it is released or its process ends, however that happens."""
+    """A lock that is held until it is released or its process ends, however that happens."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -132,6 +141,13 @@ class Lock:
                     f"another dshplay run has held {self.path} for {timeout:g} s", "let it end, then try again"
                 )
             time.sleep(0.02)
+
+    def sign(self) -> None:
+        """Let others see which process holds it."""
+        assert self._descriptor is not None
+        with suppress(OSError):  # a full disk must not keep an undo from running
+            os.ftruncate(self._descriptor, 0)
+            os.write(self._descriptor, f" {os.getpid()} {processes.identity(os.getpid())}\n".encode())
 
     def release(self) -> None:
         if self._descriptor is not None:

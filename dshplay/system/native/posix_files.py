@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 def patiently(operation: Callable[..., T], *arguments: Any) -> T:
-    """For what Windows refuses while someone has the file open."""
+    """Run a file operation. Only Windows has to wait for others who have the file open."""
     return operation(*arguments)
 
 
@@ -38,6 +38,12 @@ def storable_mode(wanted: int, current: int) -> int:
 
 def set_mode(path: Path, mode: int) -> None:
     path.chmod(mode)
+
+
+def allow_removal(path: Path, status: os.stat_result) -> None:
+    """Lift what would stop `shutil.rmtree` at this path."""
+    if stat.S_ISDIR(status.st_mode) and status.st_mode & 0o700 != 0o700:
+        path.chmod(0o700)
 
 
 def link_target(path: Path, status: os.stat_result) -> str | None:

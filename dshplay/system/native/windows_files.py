@@ -89,6 +89,11 @@ def set_mode(path: Path, mode: int) -> None:
         checked(advapi32.SetFileSecurityW(str(path), _ACCESS_LIST, _private(path.is_dir())))
 
 
+def allow_removal(path: Path, status: os.stat_result) -> None:
+    if not status.st_mode & stat.S_IWRITE and not link_target(path, status):
+        path.chmod(stat.S_IWRITE)
+
+
 def link_target(path: Path, status: os.stat_result) -> str | None:
     is_link = status.st_reparse_tag in (stat.IO_REPARSE_TAG_SYMLINK, stat.IO_REPARSE_TAG_MOUNT_POINT)
     return os.readlink(path).replace("\\\\?\\UNC", "\\").removeprefix("\\\\?\\") if is_link else None
