@@ -6,6 +6,8 @@ from dshplay.api import Action, Duration, Host, PowerAction, Result, arg, check_
 class DshPower(Action):
     """Arm or cancel a power action, as `dshplay power` does. An identical arm is no change.
 
+    It arms, or acts `now`, only once the whole play has succeeded. Of several such tasks, the last one counts.
+
     ```yaml
     - dsh_power: {action: sleep, grace: 2m}
     ```
@@ -31,5 +33,12 @@ class DshPower(Action):
         return self.state == "now" or power.get("asked") != repr(tuple(self._settings().values()))
 
     def run(self, host: Host) -> Result:
-        verb = {"armed": "arm", "cancelled": "cancel", "now": "now"}[self.state]
-        return host.service.power(verb, **self._settings())
+        if self.state == "cancelled":
+            return host.service.power("cancel", **self._settings())
+        host.service.power("check", **self._settings())
+        return host.service.power("status")
+
+    def after_success(self, host: Host) -> Result | None:
+        if self.state == "cancelled":
+            return None
+        return host.service.power("now" if self.state == "now" else "arm", **self._settings())

@@ -1,9 +1,11 @@
-"""The two ways in which a change ends other than by succeeding or being undone."""
+"""What ends a change other than its success or its undo: a run that would wait for itself, or a harness left down."""
 
 from __future__ import annotations
 
 import os
+from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
@@ -22,3 +24,17 @@ def refuse_from_inside(layout: Layout, harness: int) -> None:
     by_variables = "DSH_SESSION_ID" in os.environ and Path(os.environ.get("DSH_HOME", "")) == layout.home
     if by_variables or harness in processes.ancestors(os.getpid()):
         raise InsideHarness
+
+
+def refuse_from_command(layout: Layout, status: dict[str, Any]) -> None:
+    """Refuse to wait for the home's lock if its holder is the play whose `command` has started us."""
+    from dshplay.system.locks import holder  # start-up cost
+
+    play, ancestors = holder(layout.state / "lock"), [*processes.ancestors(os.getpid())]
+    # A play does not wait for a keeper or a harness that it has started, so what they run can wait for the play.
+    services = status["pid"], (status["keeper"] or {}).get("pid")
+    if play and play in takewhile(lambda pid: pid not in services, ancestors):
+        raise Problem(
+            f"this would wait for the play that is changing {layout.home}, and that play is waiting for this command",
+            "make it part of the play, with `import_tasks` or the module dsh_restart, or run it afterwards",
+        )

@@ -1,4 +1,7 @@
-"""Taking a play's staged changes to the real host, wholly or not at all."""
+"""Taking a play's staged changes to the real host, wholly or not at all.
+
+A run that changes nothing never loads the undo log or the cutover: those imports are in functions for start-up cost.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from dshplay import store
-from dshplay.change.interruptions import StillDown, refuse_from_inside
+from dshplay.change.interruptions import StillDown, refuse_from_command, refuse_from_inside
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.profile.stage import Stage
@@ -16,6 +19,7 @@ from dshplay.system import disk
 
 if TYPE_CHECKING:
     from dshplay.change.cutover import Cutover
+    from dshplay.change.undo.changes import Leftover
     from dshplay.change.undo.log import UndoLog
     from dshplay.system.locks import Lock
 
@@ -37,86 +41,100 @@ def _status(layout: Layout) -> dict[str, Any]:
 
 
 class Transaction:
-    """`replay` stages the tasks since the last commit again, for when their input has changed meanwhile."""
+    """One play's changes, from its first commit to its entry in the history.
+
+    `replay` stages the tasks since the last commit again, for when their input has changed meanwhile.
+    """
 
     def __init__(self, stage: Stage, replay: Callable[[], object], **about: Any) -> None:
         self.stage = stage
-        # A play as root may name a user's home and change other things. Its records must not go there.
-        self._is_guest = bool(ownership.other_owner(stage.layout))
-        self.layout = Layout(store.root() / "guest") if self._is_guest else stage.layout
-        self._replay = replay
-        self._about = about
-        self._journal: UndoLog | None = None
-        self._lock: Lock | None = None
-        self._held = ExitStack()
+        self.about = about  # what the history says of it
+        self.log: UndoLog | None = None  # while it is unfinished
+        self.entry: UndoLog | None = None  # once it is in the history
+        self.archived: int | None = None  # the entry's number, unless it must not be rolled back by itself
+        self.leftovers: list[Leftover] = []  # of the last undo
         self.resumed: dict[str, dict[str, str]] = {}
-        self.archived: int | None = None  # its number in the history
         self.requested_on: str | None = None  # the boot on which a restart was asked for
         self.only_recovers = False
+        self._replay = replay
+        self._lock: Lock | None = None
+        self._held = ExitStack()
+        self._keep_records(as_guest=bool(ownership.other_owner(stage.layout)))
+
+    def _keep_records(self, as_guest: bool) -> None:
+        # A play as root may name a user's home and change other things. Its records must not go there.
+        self._is_guest = as_guest
+        self.layout = Layout(store.root() / "guest") if as_guest else self.stage.layout
         self._had_home = self.layout.home.exists()
 
-    @property
-    def has_committed(self) -> bool:
-        return self._journal is not None
+    def become_guest(self) -> None:
+        """Leave a home that does not exist yet for its owner to make."""
+        if not self._lock:
+            self._keep_records(as_guest=True)
+
+    # The home's lock
 
     def recover(self) -> None:
         """Wait for a run that is in the middle of a change, and undo the change if that run has died."""
         disk.mend(self.layout.state)
         ownership.refuse_a_copy(self.layout)
         if (self.layout.state / "pending").exists():
-            self._hold()
+            self.lock()
             self.stage.sweep_scratch(self.layout.profile.resolve().parent)
             self.close()
 
-    def _hold(self) -> None:
-        from dshplay.change.undo.log import UndoLog, pending_directory
+    def lock(self) -> None:
+        """Keep other runs off the home until `close`."""
+        from dshplay.change.undo import history
+        from dshplay.change.undo.log import pending_directory
         from dshplay.system.locks import Lock
 
         if self._lock:
             return
         self._held.callback(disk.remove_if_empty, disk.make_private_directory(self.layout.state))
-        self._lock = Lock(self.layout.state / "lock")
-        self._lock.acquire(OTHER_RUN_WAIT, self._before_waiting)
-        self._held.callback(self._lock.release)
-        self._switching = Lock(self.layout.state / "switching")
+        lock = Lock(self.layout.state / "lock")
+        lock.acquire(OTHER_RUN_WAIT, self._before_waiting)
+        self._held.callback(lock.release)
+        lock.sign()
+        self._lock, self._switching = lock, Lock(self.layout.state / "switching")
         self._held.callback(self._switching.release)
-        if pending_directory(self.layout).exists():
+        if (pending := pending_directory(self.layout)).exists():
             self.stage.context.progress("undoing a change that an earlier run left unfinished")
-            self._undo_unfinished(UndoLog(pending_directory(self.layout)))
+            disk.mend(pending)
+            self._undo_unfinished(history.reopen(self.layout, pending))
 
-    def _undo_unfinished(self, journal: UndoLog) -> None:
+    def _undo_unfinished(self, log: UndoLog) -> None:
         try:
-            self._undo(journal)
+            self._undo(log)
         except StillDown as problem:
             if self.only_recovers:
                 raise
             # This run may be the very repair.
             self.stage.warn(problem.message)
             self.stage.request = self.stage.request._replace(left_down=True)
-            journal.discard()
+            log.discard()
             self._switching.release()
 
     def _before_waiting(self) -> None:
-        if harness := _status(self.layout)["pid"]:
-            refuse_from_inside(self.layout, harness)  # the other run's drain may be waiting for us
+        status = _status(self.layout)
+        if status["pid"]:
+            refuse_from_inside(self.layout, status["pid"])  # the other run's drain may be waiting for us
+        refuse_from_command(self.layout, status)
         self.stage.context.progress("waiting for another dshplay run on this home")
 
-    def _refresh(self) -> None:
-        if self.stage.is_stale():
-            request = self.stage.request
-            self.stage.forget()
-            self._replay()
-            self.stage.request = request
-            self._settle()
+    def close(self) -> None:
+        self._held.close()
+        self._lock = None
 
-    def _writes_in_home(self) -> bool:
-        home = self.stage.resolve(self.stage.layout.home)
-        return any(write.path.is_relative_to(home) for write in self.stage.pending())
+    # The way forward
 
-    def _settle(self) -> None:
-        from dshplay.change.precommit import settle
+    def open_log(self) -> UndoLog:
+        from dshplay.change.undo.log import UndoLog, pending_directory
 
-        settle(self.stage)
+        self.lock()
+        about = {"profile": self.layout.profile_name, **self.about}
+        self.log = self.log or UndoLog(pending_directory(self.layout), **about)
+        return self.log
 
     def commit(self) -> None:
         stage = self.stage
@@ -127,24 +145,39 @@ class Transaction:
         self._settle()
         if stage.context.check or not (stage.pending() or stage.request):
             return
-        from dshplay.change.undo.log import UndoLog, pending_directory
-
-        self._hold()
+        self.lock()
         self._refresh()
         if self.requested_on and self.requested_on != (_status(self.layout)["boot_id"] or "-"):
             stage.request = stage.request._replace(restart=None)  # another run has done that while we waited
-        about = {"profile": self.layout.profile_name, **self._about}
-        self._journal = self._journal or UndoLog(pending_directory(self.layout), **about)
-        self.resumed |= self._cutover(self._journal).change()
+        log = self.open_log()
+        self.resumed |= self._cutover(log).change()
         stage.forget()
-        if self._journal.record.get("final"):
+        if log.record.get("final"):
             self.finish()
-            self.archived = None  # not to be rolled back by itself
+            self.archived = None
+
+    def _writes_in_home(self) -> bool:
+        home = self.stage.resolve(self.stage.layout.home)
+        return any(write.path.is_relative_to(home) for write in self.stage.pending())
+
+    def _settle(self) -> None:
+        from dshplay.change.precommit import settle
+
+        settle(self.stage)
+
+    def _refresh(self) -> None:
+        if self.stage.is_stale():
+            request = self.stage.request
+            self.stage.forget()
+            self._replay()
+            self.stage.request = request
+            self._settle()
 
     def _cutover(self, log: UndoLog) -> Cutover:
         from dshplay.change.cutover import Cutover
         from dshplay.change.executor import FileSteps
         from dshplay.change.phase_log import PhaseLog
+        from dshplay.change.undo.unfinished import undo
 
         layout = Layout(self.layout.home, log.record.get("profile", self.layout.profile_name))
 
@@ -155,56 +188,86 @@ class Transaction:
 
         def restore() -> None:
             with harness_locks(layout):
-                for path in log.undo():
-                    self.stage.warn(f"{path} was not restored, because someone else has changed it since")
+                for leftover in undo(log, self.stage.context.progress):
+                    self.leftovers.append(leftover)
+                    self.stage.warn(str(leftover))
 
         stage = self.stage.view(self.layout, None) if self._is_guest else self.stage
         return Cutover(stage, PhaseLog(log), FileSteps(write, restore, log.discard), self._switching)
 
-    def _undo(self, journal: UndoLog) -> None:
-        if journal.record.get("final"):
-            journal.archive(self.layout)
+    # The end
+
+    def wants_history(self) -> bool:
+        """False for a play that has nothing to do with a harness, which leaves no home behind just for its history."""
+        layout = self.layout
+        # Earlier tasks of another user's play may have made the home just for their logs.
+        had_home = self._had_home and (
+            (layout.state / "history").exists() or not (layout.state / "provisional").exists()
+        )
+        return (
+            had_home or any(path != layout.state for path in layout.home.iterdir()) or bool(self.stage.harness.pinned())
+        )
+
+    def finish(self, needs_history: bool = False) -> None:
+        """Let the change stand."""
+        if self.log is None:
             return
-        disk.mend(self.layout.state)
-        self._cutover(journal).undo()
+        from dshplay.change.undo import delegations
+
+        log = self.log
+        has_history = bool(log.changes or log.delegations or log.is_rollback) and (
+            needs_history or self.wants_history()
+        )
+        if has_history:
+            self._archive(log)
+        else:
+            log.discard()
+            self.log = None
+        if log.delegations:
+            for warning in delegations.confirm(log, self.stage.context.progress, has_history):
+                self.stage.warn(warning)
+
+    def _archive(self, log: UndoLog) -> None:
+        from dshplay.change.undo import history
+
+        self.archived = history.archive(self.layout, log)
+        self.log, self.entry = None, log
+        for warning in history.tidy(self.layout, log):
+            self.stage.warn(warning)
 
     def roll_back(self) -> None:
-        journal, self._journal = self._journal, None
-        if journal:
-            if journal.changes or journal.record.get("switched"):
+        log, self.log, self.leftovers = self.log, None, []
+        if log:
+            if log.changes or log.delegations or log.record.get("switched"):
                 self.stage.context.progress("rolling back")
-            self._undo(journal)
+            self._undo(log)
 
-    def finish(self) -> None:
-        journal, self._journal = self._journal, None
-        if journal is None:
+    def _undo(self, log: UndoLog) -> None:
+        if log.record.get("final"):
+            self._archive(log)
+            self.entry = self.archived = None
             return
-        # A play that has nothing to do with a harness leaves no home behind just for its history.
-        is_home = self._had_home or any(path != self.layout.state for path in self.layout.home.iterdir())
-        if journal.changes and (is_home or self.stage.harness.pinned()):
-            journal.archive(self.layout)
-            self.archived = int(journal.directory.name)
-        else:
-            journal.discard()
+        disk.mend(self.layout.state)
+        self._cutover(log).undo()
 
     def check_resumed(self) -> None:
-        """The change stands, since undoing it would only interrupt the other sessions again."""
+        """Fail if work was not resumed. The change stands, since an undo would interrupt the other sessions again."""
         failed = [f"{session}: {each['why']}" for session, each in self.resumed.items() if each["outcome"] == "failed"]
         if failed:
             raise Problem("\n".join(["some work was not resumed:", *failed]), "try again with `dshplay resume`")
 
     def run(self) -> None:
-        """For a command that is one whole change."""
+        """Commit and finish, for a command that is one whole change."""
         try:
             self.commit()
+            if "undid" in self.about and not self.entry:
+                self.open_log()  # a rollback is a step back even where nothing was left to write
             self.finish()
-        except BaseException:
+        except BaseException as error:
             self.roll_back()
+            if isinstance(error, Problem):
+                error.message = "\n".join([error.message, *map(str, self.leftovers)])
             raise
         finally:
             self.close()
         self.check_resumed()
-
-    def close(self) -> None:
-        self._held.close()
-        self._lock = None

@@ -30,7 +30,7 @@ def painted_diff(diff: str) -> Iterator[str]:
 
 
 class Display:
-    """With `quiet`, only progress and warnings are shown, and on stderr."""
+    """Prints a run's events. With `quiet`, only progress and warnings are shown, and on stderr."""
 
     def __init__(self, quiet: bool = False) -> None:
         self.quiet = quiet
@@ -129,6 +129,14 @@ class Display:
             ]
             outcome = "" if tally.outcome in ("ok", "changed") else tally.outcome
             self.say(f"{host:<{width}} : {' '.join(cells)} {outcome}".rstrip())
+            for each in tally.leftovers:
+                self.say(paint(f"  {leftover_line(each)}", "magenta"))
+
+
+def leftover_line(leftover: dict[str, Any]) -> str:
+    from dshplay.change.undo.changes import Leftover  # start-up cost
+
+    return str(Leftover(**leftover))
 
 
 def _text(value: Any, indent: int | None = None) -> str:

@@ -26,6 +26,7 @@ class Tally:
     unreachable: bool = False
     rolled_back: bool = False
     outcome: str = "not started"
+    leftovers: list[dict[str, Any]] = field(default_factory=list)  # what a rollback could not put back, and kept
     tasks: list[dict[str, Any]] = field(default_factory=list)
 
     def count(self, event: Event) -> None:
@@ -38,7 +39,8 @@ class Tally:
         self.tasks.append(task | alone | {"status": status})
 
     def mark_rolled_back(self) -> None:
-        self.rolled_back, self.outcome = True, "rolled back"
+        if all(each["is_restored"] for each in self.leftovers):
+            self.rolled_back, self.outcome = True, "rolled back"
 
 
 class Reporter(Protocol):
@@ -47,10 +49,11 @@ class Reporter(Protocol):
 
 
 class Runner:
-    def __init__(self, audience: Reporter, ssh_config: str | None, forks: int) -> None:
-        self.audience = audience
+    def __init__(self, reporter: Reporter, ssh_config: str | None, forks: int) -> None:
+        self.reporter = reporter
         self.transport = Transport(self._hear, ssh_config, forks)
         self._undo: list[tuple[Target, dict[str, Any]]] = []  # how to take back each change, oldest first
+        self._arms: list[tuple[Target, dict[str, Any]]] = []  # the homes in which a play has armed a power action
         self.tallies: dict[str, Tally] = {}
         self._supplied: set[tuple[str, str]] = set()
         self._checked: dict[tuple[str, str | None], list[Plan]] = {}
@@ -61,7 +64,7 @@ class Runner:
     def _hear(self, host: str, event: Event) -> None:
         if event["event"] == "task":
             self.tallies[host].count(event)
-        self.audience.event(host, event)
+        self.reporter.event(host, event)
 
     def run(self, rollouts: list[Rollout]) -> None:
         self.tallies |= {target.name: Tally() for each in rollouts for batch in each.batches for target, _ in batch}
@@ -82,16 +85,28 @@ class Runner:
         return bool(deferred)
 
     def roll_back_changed_hosts(self) -> None:
+        self._disarm({*self.tallies})
         while self._undo:
             latest = {target.name: (target, change) for target, change in self._undo}
             self._undo = [each for each in self._undo if each not in latest.values()]
-            self.audience.play("Roll back the hosts already changed", list(latest))
+            self.reporter.play("Roll back the hosts already changed", list(latest))
             requests = [(target, Request("rollback", change)) for target, change in latest.values()]
             for host, answer in self.transport.ask(requests).items():
                 if answer.status == "done":
+                    for warning in answer.result["warnings"]:
+                        self.reporter.event(host, {"event": "warning", "text": warning})
                     self.tallies[host].mark_rolled_back()
                 else:
                     self._record(host, answer, "rollback")
+
+    def _disarm(self, hosts: set[str]) -> None:
+        """Cancel what plays have armed on these hosts, since those plays are taken back."""
+        due = [arm for arm in self._arms if arm[0].name in hosts]
+        self._arms = [arm for arm in self._arms if arm[0].name not in hosts]
+        for target, home in due:
+            answer = self.transport.ask([(target, Request("power", home | {"verb": "cancel"}))])[target.name]
+            if answer.status != "done":
+                self._record(target.name, answer, "disarm")
 
     def _soak(self, seconds: float, changed: list[tuple[Target, dict[str, Any]]]) -> None:
         requests = [(target, Request("soak", {**change, "seconds": seconds})) for target, change in changed]
@@ -101,12 +116,13 @@ class Runner:
             elif answer.result["harm"]:
                 self._record(host, Answer("failed", message=answer.result["harm"]), "soak")
                 self.tallies[host].mark_rolled_back()
+                self._disarm({host})
 
     def _is_well(self, host: str) -> bool:
         return not (self.tallies[host].failed or self.tallies[host].unreachable)
 
     def _run_batch(self, rollout: Rollout, batch: list[tuple[Target, Plan]]) -> bool:
-        self.audience.play(rollout.name, [target.name for target, _ in batch])
+        self.reporter.play(rollout.name, [target.name for target, _ in batch])
         requests = [(target, self._request(target, plan)) for target, plan in batch]
         before = {target.name: deepcopy(self.tallies[target.name]) for target, _ in batch if target.connection}
         answers = self.transport.ask(requests)
@@ -122,6 +138,7 @@ class Runner:
                     deferred | {"plans": [request.arguments["plan"]]},
                 )
         changed = [(target, change) for target, _ in batch if (change := answers[target.name].result.get("change"))]
+        self._arms += [(target, home) for target, _ in batch if (home := answers[target.name].result.get("armed"))]
         if rollout.soak and changed:
             self._soak(rollout.soak, changed)
         self._undo += [(target, change) for target, change in changed if not self.tallies[target.name].rolled_back]
@@ -139,7 +156,7 @@ class Runner:
                 from dshplay.playbook import offline_downloads
 
                 self._supplied.add((target.name, lacks[0]))
-                self.audience.event(
+                self.reporter.event(
                     target.name, {"event": "progress", "text": f"sending {lacks[0]} from the controller"}
                 )
                 try:
@@ -151,7 +168,7 @@ class Runner:
                     }
                     deliveries.append((target, Request("receive", arguments)))
                 except Problem as problem:
-                    self.audience.event(target.name, {"event": "warning", "text": problem.message})
+                    self.reporter.event(target.name, {"event": "warning", "text": problem.message})
         received = {host for host, answer in self.transport.ask(deliveries).items() if answer.status == "done"}
         return [(target, request) for target, request in requests if target.name in received]
 
@@ -167,7 +184,8 @@ class Runner:
         if answer.status == "done":
             self._registered[host] = answer.result["registered"]
             tally.rolled_back = answer.result["rolled_back"]
-            failed = "rolled back" if tally.rolled_back else "failed"
+            tally.leftovers = answer.result.get("leftovers", [])
+            failed = "rolled back" if tally.rolled_back else "partly rolled back" if tally.leftovers else "failed"
             tally.outcome = failed if answer.result["failed"] else "changed" if tally.changed else "ok"
             return
         tally.outcome = answer.status
@@ -177,4 +195,4 @@ class Runner:
         elif answer.status != "not started":
             tally.unreachable = True
             tally.tasks.append({"name": step, "status": answer.status, "msg": answer.message})
-            self.audience.event(host, {"event": answer.status, "text": answer.message})
+            self.reporter.event(host, {"event": answer.status, "text": answer.message})

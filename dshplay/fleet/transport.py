@@ -63,7 +63,7 @@ class Transport:
         emit = partial(self.listener, target.name)
         try:
             if target.become_user and target.become_user != user_name():
-                from dshplay.run.become import serve_as
+                from dshplay.wire.sudo import serve_as  # start-up cost
 
                 return Answer("done", serve_as(target.become_user, request, emit, target.python))
             return Answer("done", serve(request, emit))

@@ -1,52 +1,30 @@
-"""Serving a request as another user of this host, through sudo."""
+"""A task with its own `become`: a small play that the other user runs, and keeps or undoes as ours ends."""
 
 from __future__ import annotations
 
-import subprocess
-import sys
+import os
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from dshplay.change.transaction import Transaction
+from dshplay.change.undo.changes import Delegation
 from dshplay.errors import Problem
 from dshplay.language.plan import Call, Emit, Event, Plan, Task
 from dshplay.run.host import Result
-from dshplay.system.native import WINDOWS
-from dshplay.wire import client
 from dshplay.wire.request import Request
+from dshplay.wire.sudo import CannotBecome, serve_as
 
 
-def serve_as(user: str, request: Request, emit: Emit, python: str | None = None) -> dict[str, Any]:
-    if WINDOWS:
-        raise Problem("`become` does not apply on Windows", f"connect as {user}, or run dshplay as that user")
-    # Our own interpreter may sit in a home directory that only root can also read.
-    python = python or (sys.executable if user == "root" else "python3")
-    argv = client.command(python, user)
-    try:
-        process = subprocess.Popen(
-            argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, cwd="/"
-        )
-    except OSError:
-        raise Problem("`become` needs sudo, which this host lacks", f"install it, or run dshplay as {user}") from None
-    stdin, stdout = process.stdin, process.stdout
-    assert stdin and stdout
-
-    def send(line: bytes) -> None:
-        with suppress(OSError):  # it may have ended already, and will say why
-            stdin.write(line)
-            stdin.flush()
-
-    reply = client.Reply(emit, send)
-    with suppress(BrokenPipeError), process:
-        send(client.encode(request))
-        for line in stdout:
-            reply.feed(line.decode(errors="replace"))
-    return reply.result(
-        f"cannot become {user}; this needs sudo without a password, and Python 3.10 or later as {python}:"
-    )
+class Done(NamedTuple):
+    result: Result
+    shown: Event
+    is_undoable: bool = False  # the other user has a log of it
 
 
-def run_task(plan: Plan, task: Task, values: dict[str, Any], emit: Emit) -> tuple[Result, Event]:
-    """One task as a play of its own, which is therefore not undone with the play around it."""
+def run_task(plan: Plan, task: Task, values: dict[str, Any], emit: Emit, token: str | None = None) -> Done:
+    """With a `token`, the other user holds the log under that name, and does nothing that waits for success."""
     alone = task._replace(
         calls=[Call(values, [], {})],
         looped=False,
@@ -66,11 +44,54 @@ def run_task(plan: Plan, task: Task, values: dict[str, Any], emit: Emit) -> tupl
         elif event["event"] != "start":
             emit(event)
 
-    inner = plan._replace(tasks=[alone], handlers=[], registered={}, become_user=None)
-    outcome = serve_as(str(task.become_user), Request("play", {"plan": inner}), collect, plan.python)
+    user, inner = str(task.become_user), plan._replace(tasks=[alone], handlers=[], registered={}, become_user=None)
+    outcome = serve_as(user, Request("play", {"plan": inner, "token": token}), collect, plan.python)
     if deferred := outcome.get("deferred"):
-        serve_as(str(task.become_user), Request("hand_over", deferred | {"plans": [inner]}), collect, plan.python)
+        serve_as(user, Request("hand_over", deferred | {"plans": [inner]}), collect, plan.python)
     result = outcome["registered"].get("result", {"changed": False})
     if outcome["failed"] and not result.get("failed"):
         raise Problem(shown[-1]["msg"])
-    return result, shown[0]
+    return Done(result, shown[0], outcome["is_provisional"])
+
+
+def new_token() -> str:
+    return os.urandom(8).hex()
+
+
+def delegate(transaction: Transaction, plan: Plan, user: str, run: Callable[[str], Done]) -> Done:
+    """Run a task as another user, having logged it first, so that it is undone with our own changes."""
+    if _is_yet_to_be_made_by(user, transaction.stage.layout.home):
+        transaction.become_guest()
+    is_first = transaction.log is None
+    log = transaction.open_log()
+    log.delegations.append(Delegation(user, plan.python, home_of(plan), plan.profile, new_token(), len(log.changes)))
+    log.save()
+
+    def nothing_to_undo() -> None:
+        log.delegations.pop()
+        if is_first:
+            transaction.finish()
+            transaction.close()
+
+    try:
+        done = run(log.delegations[-1].token)
+    except CannotBecome:
+        nothing_to_undo()
+        raise
+    if not done.is_undoable:
+        nothing_to_undo()
+    return done
+
+
+def home_of(plan: Plan) -> str | None:
+    """The play's home as another user will read it, for whom `~` is another directory."""
+    if plan.home and plan.directory and not plan.home.startswith("~"):
+        return os.path.join(plan.directory, plan.home)
+    return plan.home
+
+
+def _is_yet_to_be_made_by(user: str, home: Path) -> bool:
+    nearest = next(filter(os.path.exists, (home, *home.parents)))
+    with suppress(KeyError, NotImplementedError):
+        return nearest != home and user != "root" and nearest.owner() == user
+    return False

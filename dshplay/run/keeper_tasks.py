@@ -1,4 +1,4 @@
-"""What the keeper's jobs do."""
+"""The transactions that the keeper runs: a restart, and the undo of a change whose run has died."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from dshplay.service.definition import request_restart
 from dshplay.stage.context import Progress, RunContext
 
 
-def command_stage(layout: Layout, progress: Progress) -> Stage:
-    return Stage(layout, RunContext(check=False, progress=progress))
+def command_stage(layout: Layout, progress: Progress, accepted: frozenset[str] = frozenset()) -> Stage:
+    return Stage(layout, RunContext(check=False, accepted=accepted, progress=progress))
 
 
 def restart(layout: Layout, progress: Progress, force: bool, unless_after: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The commands that act on a host, other than a play."""
+"""The commands that act on a host, other than a play. Each imports what only it needs, for start-up cost."""
 
 from __future__ import annotations
 
@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from dshplay import store
-from dshplay.errors import Problem
+from dshplay.change.interruptions import refuse_from_command
 from dshplay.harness.layout import Layout
 from dshplay.profile.stored_secrets import learn_stored_secrets
 from dshplay.protocol.service_spec import read_service
-from dshplay.run.keeper_commands import power, restart, resume
+from dshplay.run import keeper_commands
+from dshplay.run.health_report import masked
+from dshplay.run.keeper_commands import power, resume
 from dshplay.service import status as service_status
+from dshplay.service.live_health import decline_since, live_health
 from dshplay.system import disk
 
 Progress = Callable[[str], None]
@@ -43,40 +46,34 @@ def logs(layout: Layout, _progress: Progress, lines: int) -> Result:
     return {name: [mask_shapes(line) for line in stage.secrets.mask(tail)] for name, tail in found.items()}
 
 
+def restart(layout: Layout, progress: Progress, **request: Any) -> Result:
+    # It is the keeper that waits for the lock, and the keeper cannot see who asks.
+    refuse_from_command(layout, service_status.status(layout))
+    return keeper_commands.restart(layout, progress, **request)
+
+
 def history(layout: Layout, _progress: Progress) -> Result:
-    from dshplay.change.undo import log
+    from dshplay.run.rollback import describe_history
 
-    def entry(each: log.UndoLog) -> Result:
-        about = {key: each.record.get(key) for key in ("time", "play", "playbook")}
-        return {
-            "id": int(each.directory.name),
-            **about,
-            "paths": list(dict.fromkeys(change["path"] for change in each.changes)),
-        }
-
-    return {"history": [*map(entry, log.history(layout))]}
+    return describe_history(layout)
 
 
-def rollback(layout: Layout, progress: Progress, to: int | None) -> Result:
-    from dshplay.change.interruptions import InsideHarness
-    from dshplay.change.transaction import Transaction
-    from dshplay.change.undo.rollback import stage_rollback
-    from dshplay.run.keeper_tasks import command_stage
+def rollback(layout: Layout, progress: Progress, to: int | None, **options: Any) -> Result:
+    from dshplay.run.rollback import roll_back
 
-    def stage_again() -> None:
-        if stage_rollback(stage, min(undone) - 1) != undone:
-            raise Problem("another run has changed this home meanwhile", "see `dshplay history`, then run this again")
+    return roll_back(layout, progress, to, **options)
 
-    stage = command_stage(layout, progress)
-    transaction = Transaction(stage, stage_again, play="rollback")
-    with stage.findings.cleanup:
-        try:
-            transaction.recover()
-            undone = stage_rollback(stage, to)
-            transaction.run()
-        except InsideHarness:
-            raise Problem("an agent cannot roll back the harness that it runs in", "run this from a terminal") from None
-    return {"undone": undone, "resumed": transaction.resumed, "warnings": stage.findings.warnings}
+
+def undo_task(layout: Layout, progress: Progress, **task: Any) -> Result:
+    from dshplay.run import delegated
+
+    return delegated.undo_task(layout, progress, **task)
+
+
+def confirm_tasks(layout: Layout, progress: Progress, **tasks: Any) -> Result:
+    from dshplay.run import delegated
+
+    return delegated.confirm_tasks(layout, progress, **tasks)
 
 
 def hand_over(layout: Layout, _progress: Progress, **plays: Any) -> Result:
@@ -87,7 +84,7 @@ def hand_over(layout: Layout, _progress: Progress, **plays: Any) -> Result:
 
 
 def receive(_layout: Layout, _progress: Progress, name: str, archive: bytes) -> Result:
-    """A directory of the store, from the controller."""
+    """Put a directory that the controller has sent into the store."""
     import io
     import zipfile
 
@@ -104,23 +101,34 @@ def receive(_layout: Layout, _progress: Progress, name: str, archive: bytes) -> 
 
 
 def soak(layout: Layout, progress: Progress, seconds: float, to: int) -> Result:
-    """Watch a changed host for a while, and roll it back if its harness does not stay up."""
+    """Watch a changed host for a while, and roll it back if its harness does not stay well."""
     progress(f"soaking for {seconds:g} s")
+    harm = _harm_within(layout, seconds)
+    if harm:
+        rollback(layout, progress, to, why=harm)
+    return {"harm": harm and f"{harm}, so the change was rolled back"}
+
+
+def _harm_within(layout: Layout, seconds: float) -> str | None:
+    fell = "the harness did not stay up during the soak"
     deadline, first = time.monotonic() + seconds, service_status.status(layout)
+    earlier = live_health(layout, "glance")
     while first["pid"] and time.monotonic() < deadline:
         time.sleep(min(0.5, seconds))
         if service_status.status(layout)["pid"] != first["pid"]:
-            break
-    else:
-        # Whether the Desktop application is open is its user's business.
-        service = read_service(layout)
-        if first["pid"] or not service or service.is_desktop or not service.running:
-            return {"harm": None}
-    rollback(layout, progress, to)
-    return {"harm": "the harness did not stay up during the soak, so the change was rolled back"}
+            return fell
+    service = read_service(layout)
+    # Whether the Desktop application is open is its user's business.
+    if not first["pid"] and service and service.running and not service.is_desktop:
+        return fell
+    worse = masked(layout, decline_since(layout, earlier))
+    return f"during the soak, {worse[0].cause}" if worse else None
 
 
 OPERATIONS: dict[str, Callable[..., Result]] = {
     each.__name__: each
-    for each in (status, url, logs, restart, resume, history, rollback, soak, power, receive, hand_over)
+    for each in (
+        *(status, url, logs, restart, resume, power, history, rollback, soak),
+        *(receive, hand_over, undo_task, confirm_tasks),
+    )
 }

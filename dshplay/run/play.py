@@ -1,10 +1,10 @@
-"""Running one play on this host."""
+"""Running one play on this host, as one transaction."""
 
 from __future__ import annotations
 
-from collections import ChainMap, Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,45 +14,33 @@ from dshplay.change.transaction import Transaction
 from dshplay.errors import Problem, did_you_mean
 from dshplay.harness.layout import Layout, default_home
 from dshplay.language import arguments
-from dshplay.language.expressions import NotKnown, Scope, lookup_key
-from dshplay.language.facts import Facts, user_name
-from dshplay.language.plan import Call, Claim, Emit, Event, ModuleRef, Plan, Task
+from dshplay.language.facts import Facts
+from dshplay.language.plan import Claim, Emit, Event, ModuleRef, Plan, Task
+from dshplay.profile.home_warnings import warn_about_home
 from dshplay.profile.installer import Requirement
 from dshplay.profile.stage import Stage
 from dshplay.profile.stored_secrets import learn_stored_secrets
-from dshplay.run import module
+from dshplay.run import module, play_secrets
 from dshplay.run.host import Host, Result
 from dshplay.run.module import Action, Module
+from dshplay.run.task_runner import Acted as Acted
+from dshplay.run.task_runner import LastAct, Outcome, TaskRunner, as_problem
 from dshplay.secrets import mask_shapes
 from dshplay.stage.context import RunContext, RunFindings
-
-# What each run of a task that acts came to, by the task's place and the run's number.
-Acted = dict[str, tuple[Result, Event]]
-_UNKNOWN = "it depends on a command that check mode does not run"
-
-
-class _NotRun(dict[str, Any]):
-    def __missing__(self, key: str) -> Any:
-        raise NotKnown
 
 
 class _Stop(Exception):
     """The play has failed, and that has been reported."""
 
 
-def _failure(error: Problem | OSError) -> Problem:
-    if isinstance(error, Problem):
-        return error
-    return Problem(
-        f"{error.strerror}: {error.filename}" if error.filename else str(error),
-        "check the path, its owner and the free space",
-    )
+def run_play(
+    plan: Plan, emit: Emit, earlier: list[Plan], acted: Acted | None = None, token: str | None = None
+) -> dict[str, Any]:
+    """Run a play, and return what came of it.
 
-
-def run_play(plan: Plan, emit: Emit, earlier: list[Plan], acted: Acted | None = None) -> dict[str, Any]:
-    """`earlier` are the plays that check mode has left uncommitted. They are staged again, unseen.
-
+    `earlier` are the plays that check mode has left uncommitted. They are staged again, unseen.
     `acted` is what an agent's run of this play has done already.
+    `token` says that this is one task of another user's play, and names its log until that play has ended.
     """
     with ExitStack() as cleanup:
         previous = None
@@ -60,7 +48,8 @@ def run_play(plan: Plan, emit: Emit, earlier: list[Plan], acted: Acted | None = 
             previous = Play(each, lambda _: None, cleanup, previous)
             previous.run()
         play = Play(plan, emit, cleanup, previous)
-        play.acted |= acted or {}
+        play.tasks.acted |= acted or {}
+        play.token = token
         return play.run()
 
 
@@ -75,24 +64,24 @@ class Play:
         dsh_bin = directory / Path(plan.dsh_bin).expanduser() if plan.dsh_bin else None
         context = RunContext(dsh_bin, plan.check, self.is_rehearsal, plan.accepted, plan.claims, self.progress)
         self.stage = stage = Stage(Layout(home, plan.profile), context, RunFindings(cleanup))
-        stage.secrets.values |= plan.secrets
+        stage.secrets.update(play_secrets.known_at_start(plan))
         self.host = Host(stage, directory, self)
         if previous:
             stage.share_assumptions(previous.stage)
             stage.continue_from(previous.stage)
-        self.transaction = Transaction(stage, self._replay, play=plan.name, playbook=plan.playbook)
-        self.registered = dict(plan.registered)
+        self.transaction = Transaction(
+            stage, self._replay, play=stage.secrets.redact(plan.name), playbook=plan.playbook
+        )
+        self.tasks = TaskRunner(self)
+        self.token: str | None = None
+        self._is_provisional = False  # its log waits under `token`
+        self._is_armed = False
         self._lacks: str | None = None
-        self.notified: set[str] = set()
-        self.acted: Acted = {}
-        self._runs: Counter[str] = Counter()
-        self._staged: list[Module] = []
         self._replaying: list[Module] | None = None
         self._used: list[Claim] = []  # by the modules that other modules have used
-        self._waiting: list[tuple[Task, Call]] = []
 
     def emit(self, event: Event) -> None:
-        self._emit(self.stage.secrets.mask(event))
+        self._emit(play_secrets.masked(event, self.stage.secrets))
 
     def progress(self, text: str) -> None:
         self.emit({"event": "progress", "text": text})
@@ -102,41 +91,82 @@ class Play:
         try:
             self._run_tasks()
         except BaseException as error:
-            outcome = {"failed": True, "rolled_back": self._roll_back()}
+            outcome = self._roll_back()
             if isinstance(error, InsideHarness):
                 outcome = self._defer()
             elif not isinstance(error, _Stop):
                 raise
         finally:
             self.transaction.close()
+        return outcome | self._for_the_controller(outcome["failed"])
+
+    def _for_the_controller(self, has_failed: bool) -> dict[str, Any]:
         layout, number = self.transaction.layout, self.transaction.archived
-        lacks = (
-            self._lacks
-            and outcome["failed"]
-            and [self._lacks, *(Facts(layout)[f"ansible_{name}"] for name in ("system", "architecture"))]
-        )
-        # What `rollback` needs to take this play back.
-        change = number and {"home": str(layout.home), "profile": layout.profile_name, "to": number - 1}
-        return outcome | {"registered": self.registered, "change": change, "lacks": lacks}
+        lacks = None
+        if self._lacks and has_failed:
+            lacks = [self._lacks, *(Facts(layout)[f"ansible_{name}"] for name in ("system", "architecture"))]
+        return {
+            "registered": play_secrets.for_next_play(self.tasks.registered, self.stage.secrets),
+            "lacks": lacks,
+            "is_provisional": self._is_provisional,
+            # What `rollback` and `power` need to take this play back.
+            "change": number and {"home": str(layout.home), "profile": layout.profile_name, "to": number - 1},
+            "armed": self._is_armed and {"home": str(self.stage.layout.home), "profile": self.plan.profile},
+        }
 
     def _defer(self) -> dict[str, Any]:
-        """`deferred` is for the request `hand_over`, which also takes the plays below this one."""
+        """Leave the play to the keeper. The controller sends `deferred` back in `hand_over`, with the later plays."""
         text = "an agent runs this, so the keeper applies the play once that tool call has ended; see `dshplay logs`"
         self.emit({"event": "warning", "text": text})
-        deferred = {"home": str(self.stage.layout.home), "profile": self.plan.profile, "acted": self.acted}
+        deferred = {"home": str(self.stage.layout.home), "profile": self.plan.profile, "acted": self.tasks.acted}
         return {"failed": False, "rolled_back": False, "deferred": deferred}
 
     def _run_tasks(self) -> None:
         self._guarded("prepare", self._prepare)
-        self._waiting = [(task, call) for task in reversed(self.plan.tasks) for call in reversed(task.calls)]
         for task in self.plan.tasks:
-            self._task(task)
+            if not self.tasks.run(task):
+                raise _Stop
         for handler in self.plan.handlers:
-            if handler.name in self.notified:
-                self._task(handler, is_handler=True)
+            if handler.name in self.tasks.notified and not self.tasks.run(handler, is_handler=True):
+                raise _Stop
         self.commit()
-        self._guarded("commit", self.transaction.finish)
+        self._guarded("commit", self._finish)
         self._guarded("resume", self.transaction.check_resumed)
+        self.transaction.close()  # power waits for a home whose lock is held
+        if not self.plan.check and any(claim.kind == "service" for claim in self.claims()):
+            from dshplay.run.health_report import require_working_service  # start-up cost
+
+            self._guarded("health", partial(require_working_service, self.stage))
+        for act in () if self.token else self.tasks.last_acts.values():
+            self._guarded(act.task.name, partial(self._perform_last_act, act))
+
+    def _finish(self) -> None:
+        warn_about_home(self.stage, self.transaction.log is not None or bool(self.stage.writes))
+        if self.token is None:
+            self.transaction.finish()
+            return
+        from dshplay.run.delegated import put_by  # start-up cost
+
+        self._is_provisional = put_by(self.transaction, self.token)
+
+    def _perform_last_act(self, act: LastAct) -> None:
+        try:
+            result = act.run() or {}
+            if result.get("failed"):
+                raise Problem(result["msg"])
+        except Problem as problem:
+            if not act.task.ignore_errors:
+                raise
+            self.stage.warn(f"{act.task.name}: {problem.message}")
+        else:
+            self._note_power(result.get("power", {}))
+
+    def _note_power(self, power: dict[str, Any]) -> None:
+        from dshplay.protocol.status import missed_text  # start-up cost
+
+        self._is_armed |= power.get("state", "off") != "off"
+        for task in power.get("misses", ()):
+            self.stage.warn(missed_text(task))
 
     def _prepare(self) -> None:
         stage = self.stage
@@ -144,12 +174,12 @@ class Play:
             self.transaction.recover()
         learn_stored_secrets(stage)
 
-    def _guarded(self, name: str, step: Any) -> None:
-        """A step of the play's own is shown only when it fails."""
+    def _guarded(self, name: str, step: Callable[[], None]) -> None:
+        """Run a step of the play's own, which is shown only when it fails."""
         try:
             step()
         except (Problem, OSError) as error:
-            message = mask_shapes(str(_failure(error)))
+            message = mask_shapes(str(as_problem(error)))
             self.emit(
                 {
                     "event": "task",
@@ -166,18 +196,23 @@ class Play:
 
     def commit(self) -> None:
         self._guarded("commit", self.transaction.commit)
-        self._staged.clear()
+        self.tasks.staged.clear()
 
-    def _roll_back(self) -> bool:
-        undoes = self.transaction.has_committed or (bool(self.stage.writes) and not self.plan.check)
+    def _roll_back(self) -> dict[str, Any]:
+        transaction = self.transaction
+        undoes = transaction.log is not None or (bool(self.stage.writes) and not self.plan.check)
         try:
-            self._guarded("rollback", self.transaction.roll_back)
+            self._guarded("rollback", transaction.roll_back)
         except _Stop:
-            return False
-        return undoes
+            undoes = False
+        return {
+            "failed": True,
+            "rolled_back": undoes and all(each.is_restored for each in transaction.leftovers),
+            "leftovers": [self.stage.secrets.redact(each._asdict()) for each in transaction.leftovers],
+        }
 
     def _replay(self) -> None:
-        self._replaying = list(self._staged)
+        self._replaying = list(self.tasks.staged)
         while self._replaying:
             self._replaying.pop(0).run(self.host)
         self._replaying = None
@@ -192,18 +227,12 @@ class Play:
         if issubclass(cls, Action):
             message = f"{name} acts at once, so another module cannot use it"
             raise Problem(message, "make it a task of its own", rule="bad-module")
-        instance = self._build(cls, values)
+        instance = self.tasks.build(cls, values)
         self._used += cls.claims({key: getattr(instance, key) for key in cls.identity if key in values})
         return instance.run(self.host) or {}
 
     def claims(self) -> list[Claim]:
         return [*self.plan.claims, *self._used]
-
-    def _build(self, cls: type[Module], values: dict[str, Any]) -> Module:
-        instance = arguments.build(cls, values)
-        for secret in arguments.secrets_in(instance):
-            self.stage.secrets.add(secret)
-        return instance
 
     def upcoming_requirements(self) -> Iterator[Requirement]:
         for task in self._upcoming() if self._replaying is None else self._replaying:
@@ -213,161 +242,17 @@ class Play:
 
     def _upcoming(self) -> Iterator[Module]:
         """The tasks that will surely be staged before the next commit."""
-        for task, call in reversed(self._waiting):
+        for task, call in reversed(self.tasks.waiting):
             cls = module.load(task.module)
             if not call.skipped and (issubclass(cls, Action) or task.become_user):
                 return
             if not (call.skipped or call.when or call.variables or task.host_loop):
                 with suppress(Problem):
-                    yield arguments.build(cls, self._scope(call).render_all(call.args))
+                    yield arguments.build(cls, self.tasks.scope(call).render_all(call.args))
 
-    def _scope(self, call: Call, **extra: Any) -> Scope:
-        def lookup(*args: Any, **options: Any) -> Any:
-            found = self.plan.lookups[lookup_key(*args, **options)]
-            if isinstance(found, Problem):
-                raise found
-            return found
-
-        return Scope(ChainMap(extra, call.variables, self.registered, Facts(self.stage.layout)), lookup)  # type: ignore[arg-type]
-
-    def _task(self, task: Task, is_handler: bool = False) -> None:
-        self.emit({"event": "start", "name": task.name, "handler": is_handler})
-        outcomes: list[tuple[Result, Event]] = []
-        for call in task.calls:
-            if not is_handler:
-                self._waiting.pop()
-            try:
-                outcomes += [self._call(task, each) for each in self._expand(task, call)]
-            except NotKnown:
-                outcomes.append((_NotRun(), {"status": "skipped", "msg": _UNKNOWN}))
-            except Problem as problem:
-                outcomes.append(self.failure(task, problem))
-        statuses = {shown["status"] for _, shown in outcomes}
-        status = next((each for each in ("failed", "changed", "ok") if each in statuses), "skipped")
-        if task.register:
-            summary = {"changed": "changed" in statuses, "failed": status == "failed", "skipped": status == "skipped"}
-            results = [result for result, _ in outcomes]
-            self.registered[task.register] = (
-                summary | {"results": results} if task.looped or not results else results[0]
-            )
-        if status == "changed":
-            self.notified.update(task.notify)
-        shown = [{"status": each["status"], "msg": "hidden by no_log"} if task.no_log else each for _, each in outcomes]
-        status = "ignored" if status == "failed" and task.ignore_errors else status
-        self.emit({"event": "task", "name": task.name, "module": task.module.name, "status": status, "results": shown})
-        if status == "failed":
-            raise _Stop
-
-    def _expand(self, task: Task, call: Call) -> list[Call]:
-        if task.host_loop is None or call.skipped:
-            return [call]
-        scope = self._scope(call)
-        if any("item" not in scope.names(condition) and not scope.holds(condition) for condition in call.when):
-            return [call._replace(skipped=True)]
-        items = scope.render(task.host_loop)
-        if not isinstance(items, list):
-            raise Problem("`loop` needs a list", "for a mapping, add `| dict2items`", task.position)
-        return [call._replace(variables=call.variables | {"item": item}) for item in items]
-
-    def failure(self, task: Task, problem: Problem) -> tuple[Result, Event]:
+    def failure(self, task: Task, problem: Problem) -> Outcome:
         place = task.argument_positions.get(getattr(problem, "argument", ""), task.position)
         problem.position = problem.position or place
         self._lacks = problem.lacks or self._lacks
         shown = {"status": "failed", "msg": mask_shapes(str(problem))}
         return {"changed": False, "failed": True, "msg": problem.message}, shown
-
-    def _call(self, task: Task, call: Call) -> tuple[Result, Event]:
-        item = {"item": call.variables["item"]} if task.looped and "item" in call.variables else {}
-        scope = self._scope(call)
-        try:
-            if call.skipped or not all(map(scope.holds, call.when)):
-                result: Result = {"changed": False, "failed": False, "skipped": True}
-                shown: Event = {"status": "skipped"}
-            else:
-                result, shown = self._perform(task, call, scope.render_all(call.args))
-        except (Problem, OSError) as error:
-            result, shown = self.failure(task, _failure(error))
-        result.update(item)
-        if item:
-            self.stage.secrets.add_named(item)
-        return result, shown | item
-
-    def _perform(self, task: Task, call: Call, values: dict[str, Any]) -> tuple[Result, Event]:
-        stage = self.stage
-        instance = self._build(module.load(task.module), values)
-        elsewhere = task.become_user not in (None, user_name()) if task.become_user else False
-        place = str(task.position)
-        self._runs[place] += 1
-        earlier = self.acted.get(run := f"{place} {self._runs[place]}")
-        acts = not earlier and (elsewhere or (isinstance(instance, Action) and instance.needed(self.host)))
-        if acts and not self.plan.check:
-            self.commit()
-        writes, request, stage.notes = len(stage.writes), stage.request, []
-        try:
-            if earlier:
-                result, shown = earlier
-            elif elsewhere:
-                from dshplay.run.become import run_task
-
-                result, shown = run_task(self.plan, task, values, self.emit)
-            else:
-                result, shown = self._execute(task, instance, acts, writes)
-            if acts:
-                self.acted[run] = result, shown
-            self._judge(task, call, result)
-        except BaseException:
-            stage.rewind(writes)
-            stage.request = request
-            raise
-        if result["failed"]:
-            stage.rewind(writes)
-            stage.request = request
-        elif not (elsewhere or isinstance(instance, Action)):
-            self._staged.append(instance)
-        if task.no_log:
-            stage.secrets.add(str(result.get("stdout", "")))
-        status = "failed" if result["failed"] else "changed" if result["changed"] else "ok"
-        details = {
-            key: result[key]
-            for key in ("msg", "rc", "stdout", "stderr")
-            if key in result and (key == "msg" or result["failed"])
-        }
-        return result, shown | details | {"status": status, "warnings": self.stage.findings.take_warnings()}
-
-    def _execute(self, task: Task, instance: Module, acts: bool, writes: int) -> tuple[Result, Event]:
-        stage = self.stage
-        if isinstance(instance, Action) and (self.plan.check or not acts):
-            known = {"changed": acts, "failed": False, "skipped": False}
-            return _NotRun(known) if acts else instance.skipped_result() | known, {}
-        try:
-            result = instance.run(self.host) or {}
-        except (Problem, OSError):
-            raise
-        except Exception as error:
-            raise module.crash(error, task.module.path, f"the module {task.module.name} failed") from None
-        changed = acts or bool(stage.notes) or any(write.shown for write in stage.writes[writes:])
-        shown = {}
-        if self.plan.diff and changed and not task.no_log:
-            from dshplay.stage import diffs
-
-            lines = [
-                line
-                for write in diffs.net_changes(stage.writes[writes:])
-                for line in diffs.describe(stage, write, stage.secrets)
-            ]
-            shown["diff"] = "\n".join([*stage.notes, *lines])
-        return {"changed": changed, "failed": False, **result}, shown
-
-    def _judge(self, task: Task, call: Call, result: Result) -> None:
-        for key, conditions in (("changed", task.changed_when), ("failed", task.failed_when)):
-            if conditions:
-                scope = self._scope(call, **({task.register: result} if task.register else {}))
-                try:
-                    result[key] = all(map(scope.holds, conditions))
-                except NotKnown:
-                    if key == "changed":
-                        raise
-        if task.failed_when and not result["failed"]:
-            result.pop("msg", None)
-        if result["failed"]:
-            result.setdefault("msg", "`failed_when` holds")

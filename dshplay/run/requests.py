@@ -14,7 +14,7 @@ def serve(request: Request, emit: Emit) -> dict[str, Any]:
     if request.name == "play":
         from dshplay.run.play import run_play
 
-        return run_play(arguments["plan"], emit, arguments.get("earlier", []))
+        return run_play(arguments["plan"], emit, arguments.get("earlier", []), token=arguments.get("token"))
     from dshplay.run.operations import OPERATIONS
 
     layout = Layout.chosen(arguments.pop("home"), arguments.pop("profile"))

@@ -30,9 +30,9 @@ class Entry(NamedTuple):
     owner: tuple[int, int] | None = None
     data: bytes | Draft | None = None
     target: str = ""
-    # A directory that is new, so that nothing on disk shows through it, or that `prepared` is moved in to become.
-    fresh: bool = False
-    prepared: Path | None = None
+    fresh: bool = False  # it replaces what is on disk, of which nothing shows through
+    prepared: Path | None = None  # what is moved in to become it
+    is_only_copy: bool = False  # `prepared` cannot be made again, so a change that fails must move it back
 
 
 NOTHING = Entry("absent")
@@ -43,9 +43,11 @@ class Write(NamedTuple):
     before: Entry
     after: Entry
     shown: bool
+    backing: Path | None = None  # where `before` is on disk until the commit, if anywhere
 
 
 def look(path: Path) -> Entry:
+    """What is at a path on disk. A link is not followed."""
     try:
         status = path.lstat()
     except (FileNotFoundError, NotADirectoryError):

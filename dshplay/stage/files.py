@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -257,9 +257,10 @@ class Files:
             real, entry._replace(mode=entry.mode if mode is None else mode, owner=owner or entry.owner), True
         )
 
-    def move_in(self, path: Path, prepared: Path) -> None:
-        """Replace a directory with one that has been built beside it."""
-        self._stage(self.resolve(path, follow=False), Entry("directory", 0o755, fresh=True, prepared=prepared), False)
+    def move_in(self, path: Path, prepared: Path, is_only_copy: bool = False) -> None:
+        """Replace what is at a path with something that is ready elsewhere."""
+        entry = look(prepared)._replace(fresh=True, prepared=prepared, is_only_copy=is_only_copy)
+        self._stage(self.resolve(path, follow=False), entry, False)
 
     def continue_from(self, other: Files) -> None:
         for write in other.writes:
@@ -288,17 +289,26 @@ class Files:
 
     def pending(self) -> list[Write]:
         """What would bring the disk to this view, parents first. A file's `after.data` is bytes, or None to keep."""
-        changes = []
-        for path, after in sorted(self._staged.items(), key=lambda item: len(item[0].parts)):
-            beneath = self._backing(path.parent)
-            before = self.on_disk(beneath / path.name) if beneath else NOTHING
-            if after.data is not None:
-                content = after.data.content if isinstance(after.data, Draft) else after.data
-                unchanged = beneath and before.kind == "file" and self.disk_content(beneath / path.name) == content
-                after = after._replace(data=None if unchanged else content)
-            if after != before:
-                changes.append(Write(path, before, after, True))
-        return changes
+        staged = sorted(self._staged.items(), key=lambda item: len(item[0].parts))
+        return [write for path, after in staged for write in self._pending_at(path, after)]
+
+    def _pending_at(self, path: Path, after: Entry) -> Iterator[Write]:
+        parent = self._backing(path.parent)
+        backing = parent and parent / path.name
+        before = self.on_disk(backing) if backing else NOTHING
+        if after.prepared:
+            # It is moved in as it is and only then changed, so that it can be moved back as it was.
+            arrived = look(after.prepared)
+            moved = arrived._replace(fresh=True, prepared=after.prepared, is_only_copy=after.is_only_copy)
+            yield Write(path, before, moved, True, backing)
+            backing, before = after.prepared, arrived
+            after = after._replace(fresh=False, prepared=None, is_only_copy=False)
+        if after.data is not None:
+            content = after.data.content if isinstance(after.data, Draft) else after.data
+            unchanged = backing and before.kind == "file" and self.disk_content(backing) == content
+            after = after._replace(data=None if unchanged else content)
+        if after != before:
+            yield Write(path, before, after, True, backing)
 
     def is_stale(self) -> bool:
         """Whether someone else has changed anything that was read."""

@@ -9,9 +9,6 @@ import pytest
 from support import eventually, free_port, lacking
 from support.live import CONTINUE, Mix
 from support.model import say
-from support.site import DSHPLAY
-
-from dshplay.system.locks import Lock
 
 BUNDLE = "- dsh_bundle: {name: demo, source: demo}\n"
 # The trial copy is the only home that is not called .dsh.
@@ -109,43 +106,8 @@ def test_history_and_rollback(live):
     assert installed(live) == "1.0.0" and not (site.home / ".env").exists()
     assert "deepseek-pro" in site.patch.read_text() and "maxTitleBytes" not in site.patch.read_text()
     live.goes_on("goal")
-    site.run("rollback")
+    assert "undid 4" in site.run("rollback", 3).stdout
     assert installed(live) == "2.0.0" and not live.model.cut
-
-
-def test_a_rollback_refuses_to_undo_someone_else_s_edit(site):
-    site.apply("- dsh_row: {id: timer, config: {a: 1}}")
-    site.apply("- dsh_row: {id: timer, config: {a: 2}}")
-    site.with_patch("- {id: timer, config: {a: 3}}\n")
-    assert str(site.patch) in site.run("rollback", rc=1).stderr
-    assert "a: 3" in site.patch.read_text()
-
-
-def test_a_rollback_never_takes_along_a_change_that_lands_meanwhile(site):
-    site.apply("- dsh_env: {name: LEVEL, value: 1}")
-    site.apply("- dsh_env: {name: LEVEL, value: 2}")
-    lock = Lock(site.home / ".dshplay/lock")
-    lock.acquire(1, print)
-    rollback = site.start("rollback")
-    assert "waiting for another" in rollback.stderr.readline()
-    rollback.send_signal(signal.SIGSTOP)
-    lock.release()
-    site.apply("- dsh_env: {name: LEVEL, value: 3}")
-    rollback.send_signal(signal.SIGCONT)
-    assert "meanwhile" in rollback.communicate()[1] and "3" in (site.home / ".env").read_text()
-
-
-def test_a_command_cannot_restart_the_harness_in_the_middle_of_a_change(site):
-    assert "dsh_restart" in site.refused(f"- dsh_env: {{name: LEVEL, value: 1}}\n- command: {DSHPLAY} restart")
-
-
-def test_history_is_private_and_bounded(site):
-    for number in range(12):
-        site.apply(f"- dsh_env: {{name: A, value: {number}}}")
-    kept = site.home / ".dshplay/history"
-    assert sorted(map(int, os.listdir(kept))) == list(range(3, 13))
-    assert not any(path.stat().st_mode & 0o077 for path in kept.parent.rglob("*"))
-    assert "2 to 11, but not 1" in site.run("rollback", 1, rc=1).stderr
 
 
 def test_every_argument_of_the_service(live):

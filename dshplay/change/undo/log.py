@@ -1,193 +1,179 @@
-"""The record that lets a change be undone, by this run or, if it dies, by the next. Kept afterwards as history."""
+"""The undo log: what a change did to each path, written down before it is done.
+
+It lives in `pending` while its change is under way, so that the next run finds it if this one dies.
+"""
 
 from __future__ import annotations
 
-import hashlib
+import json
 import os
 import time
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from dshplay.change.undo import contents
+from dshplay.change.undo.changes import Change, Delegation, State
 from dshplay.errors import Problem
-from dshplay.harness.layout import Layout
-from dshplay.harness.syntax.document import parse
-from dshplay.harness.syntax.editor import rewrite
-from dshplay.harness.syntax.merge import KeyPath, three_way
-from dshplay.stage.entries import Entry, Write, look
-from dshplay.system import disk
+from dshplay.harness.layout import OURS, Layout
+from dshplay.stage.entries import Write
+from dshplay.system import disk, trees
 from dshplay.system.native import filesystem
 
-KEPT = 10
-Change = dict[str, Any]
-_RECORD = "journal.json"
+RECORD = "journal.json"  # the name in format 1
+DISCARDED = "discarded"
+_FOR_OLD_KEEPERS = "restates_a_source"
 
 
 def pending_directory(layout: Layout) -> Path:
     return layout.state / "pending"
 
 
-def history(layout: Layout) -> list[UndoLog]:
-    numbered = [path for path in (layout.state / "history").glob("*") if path.name.isdigit()]
-    return [UndoLog(path) for path in sorted(numbered, key=lambda path: int(path.name))]
-
-
 class UndoLog:
+    """`record` holds the facts about the change as a whole, such as its time and how far it has come."""
+
     def __init__(self, directory: Path, **about: Any) -> None:
         self.directory = directory
-        self.record = disk.read_state(directory / _RECORD) or {"time": time.time(), "changes": [], **about}
+        self.state = next(each for each in directory.parents if each.name == OURS)
+        self.home = self.state.parent.resolve()
+        self.record: dict[str, Any] = {"time": time.time(), "home": str(self.home), **about}
+        self.changes: list[Change] = []
+        self.delegations: list[Delegation] = []
+        self.foreign: list[Change] = []  # changes outside a copied home, which only the original may undo
+        self._load()
 
     @property
-    def changes(self) -> list[Change]:
-        changes: list[Change] = self.record["changes"]
-        return changes
+    def is_rollback(self) -> bool:
+        return "undid" in self.record
+
+    def _load(self) -> None:
+        path = self.directory / RECORD
+        if not path.exists():
+            return
+        for each in (path, disk.spare(path)):
+            with suppress(KeyError, TypeError):
+                record = disk.read_state(each)
+                stored = [change for change in record.pop("changes") if _FOR_OLD_KEEPERS not in change]
+                self.changes = [*map(Change.from_stored, stored)]
+                self.delegations = [Delegation(**values) for values in record.pop("delegations", ())]
+                self.record = record
+                return
+        raise disk.damaged(path)
 
     def save(self) -> None:
         disk.make_private_directory(self.directory)
-        disk.write_state(self.directory / _RECORD, self.record, spared=True)
+        changes = []
+        for change in self.changes:
+            changes.append(change.stored())
+            if change.source and self.directory.name == "pending":
+                changes.append(self._restate_source(change))
+        delegations = [each._asdict() for each in self.delegations]
+        record = self.record | {"changes": changes, "delegations": delegations}
+        disk.write_state(self.directory / RECORD, record, spared=True)
 
-    def _keep(self, content: bytes) -> str:
-        name = hashlib.sha256(content).hexdigest()
-        if not (self.directory / name).exists():
-            disk.write_atomic(disk.spare(self.directory / name), content)
-            disk.write_atomic(self.directory / name, content)
-        return name
-
-    def content(self, state: dict[str, Any]) -> bytes | None:
-        if "content" not in state:
-            return None
-        path = self.directory / state["content"]
-        for content in map(disk.read_optional, (path, disk.spare(path))):
-            if content is not None and hashlib.sha256(content).hexdigest() == path.name:
-                return content
-        raise Problem(f"{path} is damaged", "restore it from a backup, or apply a playbook", rule="damaged-state")
-
-    def _describe(self, entry: Entry, content: bytes | None) -> dict[str, Any]:
-        state = {"kind": entry.kind, "mode": entry.mode, "owner": entry.owner, "target": entry.target}
-        return state if content is None else state | {"content": self._keep(content)}
-
-    def _plan(self, write: Write, number: int) -> Change:
-        path, before, after = write.path, write.before, write.after
-        content = after.data if isinstance(after.data, bytes) else None
-        rewritten = before.kind == after.kind == "file" and content is not None
-        change: Change = {
-            "path": str(path),
-            "before": self._describe(before, path.read_bytes() if rewritten else None),
-            "after": self._describe(after, content) | {"moved_in": after.prepared is not None},
-        }
-        if before.kind != "absent" and (after.kind != before.kind or after.fresh or after.kind == "link"):
-            # Renaming keeps everything, however large, and cannot be half done.
-            near = path.lstat().st_dev == self.directory.stat().st_dev
-            change["aside"] = f"aside-{number}" if near else str(path.with_name(f".dshplay-old-{os.getpid()}-{number}"))
-        return change
+    def _restate_source(self, change: Change) -> dict[str, Any]:
+        """Tell a keeper of release 0.2, which would delete what was moved in, to move it back to its source."""
+        assert change.source
+        # That keeper deletes an aside with an absolute path.
+        with suppress(ValueError):  # on another Windows drive
+            aside = Path(os.path.relpath(change.path, self.directory.resolve()))
+            return Change(change.source, change.after, State("absent"), aside).stored() | {_FOR_OLD_KEEPERS: True}
+        return Change(change.source, State("absent"), State("directory")).stored() | {_FOR_OLD_KEEPERS: True}
 
     def apply(self, writes: list[Write]) -> None:
-        """The record reaches the disk before the first change does."""
+        """Log the writes, and then make them."""
         disk.make_private_directory(self.directory)
-        planned = [self._plan(write, len(self.changes) + index) for index, write in enumerate(writes)]
-        self.changes.extend(planned)
+        first = len(self.changes)
+        self.changes += [self._describe(write) for write in writes]
         self.save()
-        for write, change in zip(writes, planned, strict=True):
-            if "aside" in change:
-                disk.move(write.path, self.directory / change["aside"])
-            if write.after.prepared:
-                disk.move(write.after.prepared, write.path)
+        for index, write in enumerate(writes, first):
+            # A rollback restores a directory's mode before what it holds.
+            with trees.writable(write.path.parent) if self.is_rollback else nullcontext():
+                if self.changes[index].aside:
+                    self._set_aside(index)
+                put(write)
+
+    def _describe(self, write: Write) -> Change:
+        path, old, new = write.path, write.before, write.after
+        before, after = State.of(old), State.of(new)
+        keeps_original = old.kind != "absent" and (new.kind != old.kind or new.fresh or new.kind == "link")
+        if new.prepared:
+            listing = json.dumps(trees.inventory(new.prepared)).encode()
+            after = after._replace(moved_in=True, inventory=contents.store(self.directory, listing))
+        elif isinstance(new.data, bytes):
+            if contents.is_worth_a_copy(path, len(new.data)):
+                after = after._replace(content=contents.store(self.directory, new.data))
             else:
-                _put(write.path, change["after"], write.after.data if isinstance(write.after.data, bytes) else None)
+                after = after._replace(digest=contents.digest(new.data))
+            if old.kind == "file":
+                backing = write.backing or path
+                status = backing.stat()
+                if after.content and contents.is_worth_a_copy(path, status.st_size):
+                    before = before._replace(content=contents.store(self.directory, backing.read_bytes()))
+                # A copy could not bring back a hard link, or an owner whose file we have replaced with our own.
+                keeps_original = not before.content or status.st_nlink > 1 or new.owner is None
+        aside = Path(f"aside-{os.urandom(6).hex()}") if keeps_original else None
+        return Change(path, before, after, aside, new.prepared if new.is_only_copy else None)
 
-    def undo(self) -> list[str]:
-        """Safe to repeat. Returns the paths that were left, because someone else has changed them since."""
-        left = []
-        while self.changes:
-            change = self.changes[-1]
-            if not self._undo(change):
-                left.append(change["path"])
-            self.changes.pop()
-            # Only a path that is met twice could be misjudged by an undo that starts over.
-            if "aside" in change or any(earlier["path"] == change["path"] for earlier in self.changes):
-                self.save()
-        return left
+    def _set_aside(self, index: int) -> None:
+        """Keep the original itself. That loses nothing of it, however large it is, and cannot be half done."""
+        change = self.changes[index]
+        assert change.aside
+        is_rewritten = change.before.kind == change.after.kind == "file"
+        keep: Callable[[Path, Path], bool] = _link_or_rename if is_rewritten else trees.rename
+        if not keep(change.path, self.directory / change.aside):
+            beside = change.path.with_name(f".dshplay-old-{os.urandom(6).hex()}")
+            self.changes[index] = change._replace(aside=beside)
+            self.save()
+            if not keep(change.path, beside):
+                raise Problem(f"{change.path} cannot be moved, so its change could not be undone", "use `command`")
 
-    def _undo(self, change: Change) -> bool:
-        path, before, after = Path(change["path"]), change["before"], change["after"]
-        now = look(path)
-        aside = self.directory / change["aside"] if "aside" in change else None
-        if aside and not os.path.lexists(aside):
-            return True  # never moved, or already back
-        if now.kind == "file" and "content" in after:
-            content = self.reverted(change, path.read_bytes())
-            if content is False:
-                return False
-            if isinstance(content, bytes):
-                _put(path, before if before["kind"] == "file" else after, content)
-                return True
-        if before["kind"] == after["kind"] and not aside:
-            if now.kind == before["kind"]:
-                _put(path, before, None)
-            return bool(now.kind == before["kind"])
-        if now.kind not in ("absent", after["kind"]):
-            return False
-        if now.kind == "directory" and not after["moved_in"]:
-            disk.remove_if_empty([path])
-        else:
-            disk.remove_tree(path)
-        if aside and not os.path.lexists(path):
-            disk.move(aside, path)
-        return not (aside and os.path.lexists(aside))
-
-    def reverted(self, change: Change, current: bytes) -> bytes | bool | None:
-        """A file without our change and with everyone else's. None: no file. False: the two cannot be told apart."""
-        before, after = self.content(change["before"]), self.content(change["after"])
-        if current in (after, before):
-            return before
-        if not change["path"].endswith((".yml", ".yaml", ".json")) or after is None:
-            return False
-        clashes = []
-
-        def theirs_stays(path: KeyPath, _ours: Any, theirs: Any) -> Any:
-            clashes.append(path)
-            return theirs
-
-        try:
-            ours, now = parse(change["path"], after).value, parse(change["path"], current)
-            # A file that we made keeps the `version` without which others' entries could not be read.
-            blank = {key: ours[key] for key in ours.keys() & {"version"}} if isinstance(ours, dict) else []
-            original = blank if before is None else parse(change["path"], before).value
-            merged = rewrite(now, three_way(ours, original, now.value, theirs_stays))
-        except Problem:
-            return False
-        return False if clashes else merged
+    def aside_of(self, index: int) -> Path | None:
+        """Where a change's original is now. One that lay beside its path has moved with any parent set aside."""
+        aside = self.changes[index].aside
+        if aside is None or not aside.is_absolute():
+            return aside and self.directory / aside
+        for later, change in enumerate(self.changes[index + 1 :], index + 1):
+            if change.path in aside.parents and (parent := self.aside_of(later)) and os.path.lexists(parent):
+                return parent / aside.relative_to(change.path)
+        return aside
 
     def discard(self) -> None:
-        if self.directory.exists():
-            # In one step, so that no half of it is ever taken for a change to undo.
-            doomed = self.directory.with_name("discarded")
-            disk.remove_tree(doomed)
-            disk.remove_tree(disk.move(self.directory, doomed))
-
-    def archive(self, layout: Layout) -> None:
-        earlier = history(layout)
-        number = int(earlier[-1].directory.name) + 1 if earlier else 1
-        disk.make_private_directory(layout.state / "history")
-        self.record.pop("previous", None)
-        self.save()
-        self.directory = disk.move(self.directory, layout.state / "history" / str(number))
-        for change in self.changes:
-            if os.path.isabs(change.get("aside", "")):
-                disk.remove_tree(Path(change["aside"]))
-        for old in earlier[: max(0, len(earlier) + 1 - KEPT)]:
-            old.discard()
+        """Delete the log, and the originals that it holds."""
+        if not self.directory.exists():
+            return
+        beside = [change.aside for change in self.changes if change.aside and change.is_aside_beside]
+        # In one step, so that no half of it is ever taken for a change to undo.
+        disk.move(self.directory, self.state / f"{DISCARDED}-{os.urandom(4).hex()}")
+        for path in (*beside, *self.state.glob(f"{DISCARDED}*")):
+            with suppress(OSError, RecursionError):  # it may hold another user's files, which must fail no change
+                disk.remove_tree(path)
 
 
-def _put(path: Path, state: dict[str, Any], content: bytes | None) -> None:
-    owner = tuple(state["owner"]) if state["owner"] else None
-    if content is not None:
-        disk.write_atomic(path, content, state["mode"], owner)
-    elif state["kind"] != "absent":
-        if state["kind"] == "link":
-            filesystem.make_link(path, state["target"])
-        elif state["kind"] == "directory":
+def _link_or_rename(path: Path, aside: Path) -> bool:
+    """Keep a file that is about to be replaced, if possible without it ever being missing."""
+    try:
+        os.link(path, aside)
+    except OSError:
+        return trees.rename(path, aside)
+    return True
+
+
+def put(write: Write) -> None:
+    """Make a write real. Whatever it replaces must have been moved away, unless both are files."""
+    path, entry = write.path, write.after
+    if entry.prepared:
+        with trees.writable(entry.prepared.parent):
+            trees.move(entry.prepared, path)
+    elif isinstance(entry.data, bytes):
+        disk.write_atomic(path, entry.data, entry.mode, entry.owner)
+    elif entry.kind != "absent":
+        if entry.kind == "link":
+            filesystem.make_link(path, entry.target)
+        elif entry.kind == "directory":
             path.mkdir(0o700, exist_ok=True)
-        if owner:
-            disk.set_owner(path, owner)
-        if state["kind"] != "link":
-            filesystem.set_mode(path, state["mode"])
+        if entry.owner:
+            disk.set_owner(path, entry.owner)
+        if entry.kind != "link":
+            filesystem.set_mode(path, entry.mode)
