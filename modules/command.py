@@ -2,16 +2,16 @@ import os
 import re
 import shlex
 from fnmatch import filter as matching
-from itertools import cycle
 from pathlib import Path
 
-from dshplay.api import Action, BadArgument, Duration, Host, Problem, Result, arg, programs
+from dshplay.api import Action, BadArgument, Duration, Host, Result, arg, programs
 
 
 class Command(Action):
     """Run a program, without a shell. What came before it in the play is committed first.
 
     It runs with `DSH_HOME` set to the play's home. Its result has `rc`, `stdout`, `stderr` and their `_lines`.
+    Of each stream, the last 16 MiB are kept.
     What it does cannot be rolled back. Others can read a command line, so a credential or a key is refused there.
 
     ```yaml
@@ -69,54 +69,17 @@ class Command(Action):
     def run(self, host: Host) -> Result:
         argv = self._words() if self.argv else [os.path.expanduser(word) for word in self._words()]
         host.refuse_secrets(argv, "`env` or `stdin`")
-        if Path(argv[0]).stem == "dshplay" and argv[1:2] == ["restart"] and host.exists(host.layout.state / "pending"):
-            elsewhere = any(re.match(r"--home|--inventory|-i", word) for word in argv) or "DSH_HOME" in self.env
-            if not elsewhere:
-                raise Problem("this restart would wait for the play that waits for it", "use the module dsh_restart")
         env, cwd = {"DSH_HOME": str(host.layout.home), **self.env}, host.path(self.chdir or ".")
         if self.responses:
-            return self._converse(argv, env, cwd)
-        stdin = "" if self.stdin is None else self.stdin + "\n"
-        return _result(*programs.run(argv, env=env, cwd=cwd, stdin=stdin, timeout=self.timeout))
-
-    def _converse(self, argv: list[str], env: dict[str, str], cwd: Path) -> Result:
-        if os.name == "nt":
-            raise BadArgument("responses", "`responses` needs a terminal, which it lacks on Windows", "use `stdin`")
-        import time
-
-        import pexpect
-
-        answers = [cycle(each) if len(each) == 1 else iter(each) for each in self.responses.values()]
-        deadline, output = time.monotonic() + self.timeout, ""
-        try:
-            # No echo, so that an answer does not come back in the output.
-            with pexpect.spawn(
-                argv[0],
-                argv[1:],
-                cwd=str(cwd),
-                env=os.environ | env,
-                echo=False,
-                encoding="utf-8",
-                codec_errors="replace",
-            ) as child:
-                while (
-                    index := child.expect([*self.responses, pexpect.EOF], max(0, deadline - time.monotonic()))
-                ) < len(answers):
-                    output += f"{child.before}{child.after}"
-                    answer = next(answers[index], None)
-                    if answer is None:
-                        raise Problem(f"{argv[0]} asked '{child.after}' more often than it has answers", "add one")
-                    child.sendline(answer)
-                output += child.before or ""
-        except pexpect.TIMEOUT:
-            raise Problem(
-                f"{argv[0]} did not finish within {self.timeout:g} s", "check that each prompt has an answer"
-            ) from None
-        except (pexpect.ExceptionPexpect, OSError):
-            raise Problem(f"cannot run {argv[0]} in {cwd}", "check its path and mode") from None
-        return _result(
-            -child.signalstatus if child.signalstatus else child.exitstatus or 0, output.replace("\r\n", "\n"), ""
-        )
+            if os.name == "nt":
+                raise BadArgument("responses", "`responses` needs a terminal, which it lacks on Windows", "use `stdin`")
+            finished = programs.converse(argv, self.responses, env=env, cwd=cwd, timeout=self.timeout)
+        else:
+            stdin = "" if self.stdin is None else self.stdin + "\n"
+            finished = programs.run(argv, env=env, cwd=cwd, stdin=stdin, timeout=self.timeout)
+        if finished.is_cut:
+            host.warn(f"only the last {programs.MAX_OUTPUT >> 20} MiB of the command's output were kept")
+        return _result(finished.rc, finished.stdout, finished.stderr)
 
 
 def _result(rc: int, stdout: str, stderr: str) -> Result:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,8 @@ from dshplay.language.arguments import Arguments, BadArgument, arg
 from dshplay.language.modes import Mode
 from dshplay.run.host import Host
 from dshplay.system.native import WINDOWS
+
+_LARGEST_ID = 2**32 - 2  # the next one tells `chown` to change nothing
 
 
 class Attributes(Arguments):
@@ -25,8 +29,7 @@ class Attributes(Arguments):
     def _owner(self, current: tuple[int, int] | None) -> tuple[int, int]:
         if WINDOWS:
             raise BadArgument("owner", "`owner` and `group` do not apply on Windows", "run icacls with `command`")
-        import grp
-        import os
+        import grp  # not on Windows
         import pwd
 
         uid, gid = current or (os.geteuid(), os.getegid())
@@ -34,9 +37,15 @@ class Attributes(Arguments):
 
 
 def _number(argument: str, name: str | None, look_up: Callable[[str], Any], current: int) -> int:
+    if name is None:
+        return current
+    if re.fullmatch(r"-?[0-9]+", name):
+        if len(name) > len(str(_LARGEST_ID)) or not 0 <= int(name) <= _LARGEST_ID:
+            raise BadArgument(argument, f"`{argument}` is not a number from 0 to {_LARGEST_ID}", "give a name instead")
+        return int(name)
     try:
-        return current if name is None else int(name if name.isdigit() else look_up(name)[2])
-    except KeyError:
+        return int(look_up(name)[2])
+    except (KeyError, ValueError):
         raise BadArgument(argument, f"this host has no {argument} '{name}'", "create it first") from None
 
 

@@ -46,6 +46,11 @@ def test_owner_and_group(site):
         ("file: {path: '~', state: absent}", "whole home", 1),
         ("file: {path: play.yml, src: play.yml, state: link}", "force: true", 1),
         ("file: {path: x, state: touch, owner: no-such-user}", "no owner", 1),
+        ("file: {path: x, state: touch, owner: 99999999999}", "`owner` is not a number from 0", 1),
+        ("copy: {content: x, dest: x, group: 4294967295}", "`group` is not a number from 0", 1),
+        ("file: {path: x, state: touch, owner: -1}", "`owner` is not a number from 0", 1),
+        ("file: {path: x, state: touch, owner: ²}", "no owner", 1),
+        ("command: {cmd: 'true', env: {'A=B': x}}", "cannot run 'true'", 1),
         ("file: {path: x, mode: 644}", "write 0644", 2),
         ("copy: {content: x, dest: no/such/dir}", "does not exist", 1),
         ("copy: {src: play.yaml, dest: x}", "did you mean 'play.yml'", 2),
@@ -130,3 +135,24 @@ def test_debug_and_assert_messages(site):
         "Here",
         None,
     ]
+
+
+def test_only_the_end_of_a_command_s_endless_output_is_kept(site):
+    site.playbook("""
+        - command: sh -c 'head -c 2000000000 /dev/zero; echo; echo last'
+          register: ran
+        - assert: {that: "ran.stdout_lines[-1] == 'last'"}
+    """)
+    run = site.start("apply", "play.yml")
+    output, (_, status, used) = run.stdout.read(), os.wait4(run.pid, 0)
+    assert status == 0 and "only the last 16 MiB" in output and used.ru_maxrss < 400_000
+
+
+def test_a_command_at_a_terminal_is_answered_after_much_output(site):
+    site.write("ask.py", "print('x' * 20_000_000); print(input('Name? '))")
+    run = site.apply(f"""
+        - command: {{cmd: '{sys.executable} ask.py', responses: {{'Name\\?': me}}}}
+          register: asked
+        - assert: {{that: "asked.stdout.endswith('Name? me')"}}
+    """)
+    assert "only the last 16 MiB" in run.stdout
