@@ -77,3 +77,87 @@ def test_a_secret_is_never_put_on_a_command_line(site, task, secret):
     site.apply("- dsh_credential: {name: A, value: a-stored-credential}")
     output = site.refused(f"- {task % secret}")
     assert "on a command line" in output and secret not in output and not (site.project / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        "{{ api_key }}",
+        "{{ api_key | b64encode }}",
+        "-p{{ password }}",
+        "{{ db_password }}",
+        "{{ (ansible_system ~ api_key) | hash }}",
+        "{{ ansible_env.HOST_TOKEN | reverse }}",
+    ],
+)
+def test_a_value_made_from_a_secret_is_refused_on_a_command_line(site, word):
+    site.env["HOST_TOKEN"] = "s3cr3t-fact"
+    play = "vars: {api_key: s3cr3t-value, password: 48151623, db_password: swordfish}"
+    assert "on a command line" in site.refused(f"- command: {{argv: [touch, --, ran, '{word}']}}", play=play)
+    assert not (site.project / "ran").exists()
+
+
+def test_ordinary_values_beside_secrets_go_on_a_command_line_and_into_open_files(site):
+    play = "vars: {db: {user: postgres, password: postgres}, api_key: s3cr3t-value, ssh_key: /a/b, max_tokens: 4096}"
+    run = site.apply(
+        """
+        - command:
+            argv: [echo, "{{ db.user }}", "{{ ssh_key }}", "{{ max_tokens }}", "keyed={{ api_key != '' }}"]
+            env: {PGPASSWORD: "{{ db.password }}"}
+        - copy: {content: "max_tokens: {{ max_tokens }}, keyed: {{ api_key | length > 0 }}", dest: open}
+        """,
+        "--diff",
+        play=play,
+    )
+    assert "+max_tokens: 4096, keyed: True" in run.output
+    assert mode(site.project / "open") == mode(site.project / "play.yml")
+
+
+def test_a_vault_s_user_name_and_port_go_on_a_command_line_but_its_key_does_not(site):
+    # Stands in for Ansible's program: this vault is its first line and then plain text.
+    site.write("bin/ansible-vault", "#!/bin/sh\nexec tail -n +2\n").chmod(0o755)
+    site.env["PATH"] = f"{site.project / 'bin'}:{site.env['PATH']}"
+    site.write("vault.yml", "$ANSIBLE_VAULT;1.1\n{user: deploy, port: 5432, tickets: q7Zp4Xk29vLm8Tw, word: changed}")
+    play = "vars_files: [vault.yml]"
+    run = site.apply("- command: echo {{ user }} {{ port }} {{ word }}", play=play)
+    assert run.statuses == ["changed"]
+    assert "on a command line" in site.refused("- command: echo {{ tickets }}", play=play)
+
+
+def test_a_registered_secret_is_still_one_in_the_next_play(site):
+    site.write(
+        "site.yml",
+        """
+        - hosts: localhost
+          vars: {api_key: s3cr3t-value}
+          tasks: [{command: {argv: [cat], stdin: "{{ api_key | reverse }}"}, register: first}]
+        - hosts: localhost
+          tasks: [{debug: {var: first.stdout}}, {copy: {content: "{{ first.stdout | upper }}", dest: out}}]
+        """,
+    )
+    assert "t3rc3s" not in site.run("apply", "site.yml", "--diff").output.lower()
+    assert mode(site.project / "out") == 0o600
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "command: {cmd: x, timeout: '{{ api_key | upper }}'}",
+        "debug: {msg: '{{ api_key | bool }}'}",
+        "copy: {src: '{{ api_key }}', dest: x}",
+        "command: {argv: [x, --token=s3cr3t-literal], tiemout: 1}",
+        "command: {argv: [x, --api-key, s3cr3t-literal], tiemout: 1}",
+    ],
+)
+def test_an_error_does_not_quote_a_secret(site, task):
+    output = site.refused(f"- {task}", play="vars: {api_key: s3cr3t-value}", rc=2)
+    assert "****" in output and "s3cr3t" not in output.lower()
+
+
+def test_a_variable_is_a_secret_also_before_the_task_that_makes_it_a_credential(site):
+    tasks = """
+        - copy: {content: "{{ gateway | upper }}", dest: out}
+        - dsh_credential: {name: GATEWAY_API_KEY, value: "{{ gateway }}"}
+    """
+    assert "S3CR3T" not in site.apply(tasks, "--diff", play="vars: {gateway: s3cr3t-value}").output
+    assert mode(site.project / "out") == 0o600
