@@ -36,7 +36,7 @@ _ABBREVIATIONS = ("pass", "pat", "pwd")
 _VAGUE = ("key", "keys", "tokens", "auth", "sig", "signature", "jwt", "bearer", *_ABBREVIATIONS)
 _PLURALS = ("secrets", "passwords", "credentials", "apikeys")
 # Words that make a name ordinary: first as in `max_token`, last as in `token_file`, or as in `sort_key`.
-_ORDINARY_FIRST = ("max", "min", "num", "no", "eos", "bos", "pad")
+_ORDINARY_FIRST = ("max", "min", "num", "no", "eos", "bos", "pad", "ask", "use", "with", "show", "skip")
 _ORDINARY_LAST = ("file", "path", "dir", "url", "id", "name", "env", "ref", "type")
 _ORDINARY_BEFORE_LAST = ("sort", "cache", "public", "pub", "primary", "partition", "foreign", "per")
 # Every name that is not `Hint.NONE` holds one of these, in lower case.

@@ -53,7 +53,7 @@ _SHAPES = (
     _Shape("token", ("https://",), r"https://\S{1,200}?[/:]([\w=-]{24,})(?![\w.=-])", Secrecy.HIDDEN, _is_mixed),
     _Shape("token", ("Bearer ", "bearer "), r"\b[Bb]earer +(?![A-Za-z]{1,15}\b(?![-.]\w))([\w.~+/=-]{6,})"),
     _Shape("password", ("curl",), r"""\bcurl\b.{0,400}? (?:-u ?|--user[ =])["']?[^\s:]+:([^\s"']+)"""),
-    _Shape("password", ("sshpass", "mysql"), r"""\b(?:sshpass -p ?|mysql\w*\b.{0,200}? -p)["']?([^\s"']+)"""),
+    _Shape("password", ("sshpass", "mysql"), r"""\b(?:sshpass -p ?|mysql\w*\b.{0,200}? -p)(?!\d+:\d)["']?([^\s"']+)"""),
 )
 _MARKS = {mark for shape in _SHAPES for mark in shape.marks}
 
@@ -111,7 +111,7 @@ def _named_value(match: re.Match[str]) -> Found | None:
     end = start + len(whole)
     # Prose has `token: ...` and `--token ...` too, so it takes more than the name to be sure.
     ends_line = text[end : end + 2].lstrip("\"'")[:1] in ("", "\r", "\n")
-    is_passed = bool(in_url or match["option"])
+    is_passed = in_url or (match["option"] and hint == Hint.SURE)
     if len(value) < SHORTEST or " " in value:
         secrecy = Secrecy.SUSPECT
     elif not (names.looks_random(value) or (is_passed and names.has_digit(value) and "=" not in value)):

@@ -114,6 +114,8 @@ def test_a_secret_written_into_text_is_masked_and_the_rest_is_kept(written):
         "https://git.example/a/b/commit/3f786850e387550fdab836ed7e6dc881de23001b?page=2",
         "git@git.example:team/repo.git",
         "docker run --user 1000:1000 -p 80:80 image",
+        "docker run --name mysql -p3306:3306 image",
+        "ansible-playbook --ask-become-pass site2.yml",
     ],
 )
 def test_ordinary_text_is_left_alone(text):
