@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from dshplay.errors import Position, Problem, located
 from dshplay.language import limits
-from dshplay.language.values import Condition, Expr, Expression, NotKnown, Omit, Templated, Undefined, expressions_in
+from dshplay.language.values import Condition, Expr, Expression, Omit, Templated, Undefined, expressions_in
 from dshplay.secrets import Secrets
 
 if TYPE_CHECKING:
     from dshplay.language.jinja import Compiled
 
-__all__ = ["Condition", "Expression", "NotKnown", "Scope", "compiled", "lookup_key"]
+__all__ = ["Condition", "Expression", "Scope", "compiled", "lookup_key"]
 
 
 def compiled(expr: Expr) -> Compiled:
