@@ -89,9 +89,7 @@ PATCH_FILES_REREAD = (
         get overlays() { return this.overlayPaths.flatMap((file) => loadOverlayPatches(NAME, file)); },""",
     ),
 )
-NO_SUBAGENT_PROMPT = (
-    Edit("dsh-subagent/lib/index.js", r"async prompt\(request, signal\)", "async gone(request, signal)"),
-)
+NO_SUBAGENT_PROMPT = (Edit("dsh-subagent/lib/index.js", r'(async |name: "|obj\.|")prompt(?=[(",\n])', r"\1gone"),)
 
 
 def without_hook(event):

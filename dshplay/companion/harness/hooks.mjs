@@ -3,27 +3,28 @@
 import { isWorthKeeping, wrap } from "./agent.mjs";
 import { runWithKeptJobs } from "./jobs.mjs";
 import { meaningOf } from "./log.mjs";
-import { noteHeard } from "./self-check.mjs";
+import { forgetFaults, noteHeard } from "./self-check.mjs";
 import { patchMethod } from "./services.mjs";
 import { watchTerminals } from "./terminals.mjs";
 
 export function hooks(ctx) {
   let onFault = () => {};
+  ctx.effect(() => forgetFaults);
 
-  function attempt(event, step) {
+  function attempt(event, listener, ...args) {
     try {
-      const result = step();
-      if (noteHeard(event)) onFault();
+      const result = listener(...args);
+      if (noteHeard(event, listener)) onFault();
       return result;
     } catch (error) {
-      if (noteHeard(event, error)) onFault();
+      if (noteHeard(event, listener, error)) onFault();
     }
   }
-  const listen = (event, listener) => ctx.on(event, (...args) => void attempt(event, () => listener(...args)));
+  const listen = (event, listener) => ctx.on(event, (...args) => void attempt(event, listener, ...args));
   /** `prepare(subject)` returns the function that wraps the call, or nothing to leave it alone. */
   const around = (event, prepare, options) => {
     const listener = (subject, next) => {
-      const wrapper = attempt(event, () => prepare(subject));
+      const wrapper = attempt(event, prepare, subject);
       return wrapper ? wrapper(next) : next();
     };
     ctx.on(event, listener, options);
@@ -40,7 +41,7 @@ export function hooks(ctx) {
       listen("agent/inbox/claimed", ({ agent, message }) => isWorthKeeping(message) && on.claimed(wrap(ctx, agent), message));
       listen("goal/activation-changed", ({ sessionId }) => on.statusChanged(sessionId));
       listen("session/event", (session, event) => on.logged(session.id, meaningOf(event)));
-      attempt("internal/service", () => watchTerminals(ctx));
+      attempt("internal/service", watchTerminals, ctx);
     },
 
     /** A title or a compaction has a purpose; a step of a turn has none. */

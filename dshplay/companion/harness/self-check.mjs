@@ -12,17 +12,19 @@ const ABILITIES = {
 };
 
 const heard = new Set();
-const faults = new Map(); // by event: why the last one could not be handled
+const faults = new Map(); // by listener: what it could not handle the last time
 
-/** Notes that an event has come, and how handling it went. Returns whether that is news. */
-export function noteHeard(event, error) {
-  const fault = error && String(error.message ?? error);
-  const isNews = !heard.has(event) || faults.get(event) !== fault;
+/** Notes that an event has come to one of our listeners, and how that went. Returns whether it is news. */
+export function noteHeard(event, listener, error) {
+  const fault = error && `the known form of the ${event} hook (${error.message ?? error})`;
+  const isNews = !heard.has(event) || faults.get(listener) !== fault;
   heard.add(event);
-  if (fault) faults.set(event, fault);
-  else faults.delete(event);
+  if (fault) faults.set(listener, fault);
+  else faults.delete(listener);
   return isNews;
 }
+
+export const forgetFaults = () => faults.clear();
 
 /** Starts a model call that ends in our own listener. Without the hook, it yields a stream that is never started. */
 function modelCallsPassHook(ctx) {
@@ -89,6 +91,6 @@ function holds(test) {
 /** Returns `{ key, ability, missing }` for each thing that the harness lacks. Call it once the harness is ready. */
 export function checkAdapter(ctx) {
   const lacking = needs(ctx).filter(([, , test]) => !holds(test));
-  const misunderstood = [...faults].map(([event, why]) => ["drain", `the known form of the ${event} hook (${why})`]);
+  const misunderstood = [...faults.values()].map((fault) => ["drain", fault]);
   return [...lacking, ...misunderstood].map(([key, missing]) => ({ key, ability: ABILITIES[key], missing }));
 }

@@ -7,8 +7,15 @@ const TAIL_LINES = 40;
 const TAIL_CHARACTERS = 4000;
 // The processes that a terminal had before its first command: the shell, and the sandbox around it.
 const ownProcesses = new WeakMap();
+let sharedTable;
 
-const membersOf = (pty, table = pty.inspector.snapshot()) => pty.descendants(table).map(({ pid }) => pid);
+/** One reading serves all the terminals that are looked at in one go. */
+function processTable(pty) {
+  if (!sharedTable) queueMicrotask(() => (sharedTable = undefined));
+  return (sharedTable ??= pty.inspector.snapshot());
+}
+
+const membersOf = (pty, table) => pty.descendants(table).map(({ pid }) => pid);
 
 function commandLine(pid) {
   try {
@@ -21,7 +28,7 @@ function commandLine(pid) {
 
 /** The command lines of what the shell has started, in the foreground or not, without their children. */
 function commandsIn(pty, shell = pty.pid) {
-  const table = pty.inspector.snapshot();
+  const table = processTable(pty);
   const family = (pid) => table.tree(pid).map((member) => member.pid);
   const isOwn = (pid) => ownProcesses.get(pty)?.includes(pid) ?? family(pid).includes(shell);
   const started = membersOf(pty, table).filter((pid) => !isOwn(pid));
@@ -60,7 +67,7 @@ export function watchTerminals(ctx) {
       const spawned = await spawn.apply(this, args);
       try {
         const { terminal } = this.sessions.get(spawned.sessionId).session;
-        ownProcesses.set(terminal, membersOf(terminal));
+        ownProcesses.set(terminal, membersOf(terminal, terminal.inspector.snapshot()));
       } catch {
         // The terminal must still open. `commands()` fails in the same way, and that is reported.
       }
