@@ -111,7 +111,8 @@ def is_reference(text: str) -> bool:
     """Whether the text only says where a secret is: `API_KEY`, `$TOKEN`, `{{ token }}` or `<your key>`."""
     if re.fullmatch(r"[A-Z]+(?:_[A-Z\d]+)+", text):
         return is_secret_name(text) or not has_digit(text)
-    return re.search(r"^(?:\w+ )?\$(?:\(|[A-Za-z_]+$)|^%\w+%$|\$\{|\{\{|<[\w -]+>|^!!js|\*{4}", text) is not None
+    variable = r"^(?:\w+ )?\$(?:\(|[A-Z_][A-Z_\d]*$|[a-z_]+$)|^%\w+%$"
+    return re.search(variable + r"|\$\{|\{\{|<[\w -]+>|^!!js|\*{4}", text) is not None
 
 
 def _is_place(text: str) -> bool:

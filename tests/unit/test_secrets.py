@@ -122,6 +122,10 @@ def test_ordinary_text_is_left_alone(text):
     assert mask_shapes(text) == text and not is_literal_secret("", text)
 
 
+def test_a_password_may_start_with_a_dollar_sign():
+    assert mask_shapes("password: $uperSecret") == f"password: {MASK}"
+
+
 def test_prose_about_secrets_is_not_taken_for_one():
     assert not is_literal_secret("persona", "Never reveal the password: it is private. Pass --token when asked.")
 
