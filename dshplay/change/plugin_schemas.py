@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 from dshplay.change.trial import Trial
@@ -13,10 +14,10 @@ from dshplay.store.release import KEY_READER, write_lone_row
 from dshplay.system import disk
 
 
-def read_schemas(stage: Stage) -> None:
-    """Add to the store the keys of each configured plugin whose content it has not seen."""
+def read_schemas(stage: Stage, plugins: Iterable[str] | None = None) -> None:
+    """Add to the store the keys of each plugin whose content it has not seen. By default, the configured ones."""
     profile = stage.profile
-    names = {row.name for row in configured_rows(profile.tree())}
+    names = {row.name for row in configured_rows(profile.tree())} if plugins is None else set(plugins)
     files = {name: keys_file(profile, name) for name in sorted(names) if not is_built_in(profile, name)}
     unread = {name: path for name, path in files.items() if path and not path.exists()}
     if not unread:

@@ -56,6 +56,27 @@ function either(one, other) {
   return shape;
 }
 
+function typeOf(schema, depth = 0) {
+  if (!schema || depth > 4) return "any";
+  const inner = (each) => typeOf(each, depth + 1);
+  if (schema.type === "const") return JSON.stringify(schema.value) ?? "null";
+  if (schema.type === "union") return [...new Set(schema.list.map(inner))].join(" | ");
+  if (schema.type === "transform") return inner(schema.inner);
+  return { array: "list", dict: "mapping", object: "mapping", intersect: "mapping" }[schema.type] ?? schema.type;
+}
+
+/** Every key, for the manual. In a path, `*` is any key of a mapping and `[]` any item of a list. */
+function fieldsOf(schema, at = [], above = []) {
+  if (!schema || above.includes(schema) || above.length > 12) return [];
+  const inner = (each, ...step) => fieldsOf(each, [...at, ...step], [...above, schema]);
+  if (schema.type === "dict" || schema.type === "array") return inner(schema.inner, schema.type === "dict" ? "*" : "[]");
+  if (schema.type !== "object") return (schema.list ?? [schema.inner]).flatMap((each) => inner(each));
+  return Object.entries(schema.dict ?? {}).flatMap(([key, each]) => {
+    const { default: preset, required, volatile, description } = each.meta ?? {};
+    return [{ path: [...at, key], type: typeOf(each), default: preset, required, volatile, description }, ...inner(each, key)];
+  });
+}
+
 const captured = (text, pattern) => [...text.matchAll(pattern)].map((found) => found[1]);
 const wordsIn = (texts) => texts.flatMap((text) => text.match(/[A-Za-z_$][\w$]*/g) ?? []);
 const scanned = new Map();
@@ -120,7 +141,7 @@ export async function describePlugin(file) {
     const plugin = exports.default?.__esModule ? (exports.default.default ?? exports.default) : (exports.default ?? exports);
     if (!plugin.Config) return takesNoConfig(plugin) ? { shape: { keys: {} }, declared: false, read: [], mentioned: [] } : null;
     const shape = plugin.Config[Symbol.for("schemastery")] ? shapeOf(plugin.Config) : OPEN;
-    return shape && { shape, declared: true, ...namesInSource(file) };
+    return shape && { shape, declared: true, fields: fieldsOf(plugin.Config), ...namesInSource(file) };
   } catch {
     return null;
   }

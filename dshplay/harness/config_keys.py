@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 ConfigPath = tuple[str | int, ...]
@@ -24,6 +24,7 @@ class PluginKeys(NamedTuple):
     declared: bool  # false for a plugin that has no schema, and takes no config
     read: list[str]  # names that it takes from its config
     mentioned: list[str]  # names that it takes from anything
+    fields: Sequence[dict[str, Any]] = ()  # for `doc`: each key's path, type, default and marks
 
 
 def undeclared_keys(shape: Shape, value: Any, path: ConfigPath = ()) -> Iterator[UndeclaredKey]:
