@@ -1,8 +1,10 @@
 """All that a module needs. Ours use nothing else, so a user's module can do whatever they do."""
 
 from dshplay.errors import Problem, did_you_mean
-from dshplay.harness import dotenv, packages
-from dshplay.harness.syntax.merge import ABSENT
+from dshplay.harness import dotenv, packages, skills, team_rows
+from dshplay.harness.skill_names import skill_name
+from dshplay.harness.syntax.merge import ABSENT, overlay
+from dshplay.harness.syntax.source import Source
 from dshplay.harness.syntax.values import Js
 from dshplay.language.arguments import Arguments, BadArgument, Duration, Secret, arg, given
 from dshplay.language.expressions import Condition, Expression
@@ -10,12 +12,13 @@ from dshplay.language.modes import Mode
 from dshplay.language.plan import Claim, Controller, Upload
 from dshplay.profile import sources
 from dshplay.profile.installer import Requirement
+from dshplay.profile.presets import Recipe
 from dshplay.profile.row_edits import RowSpec
 from dshplay.protocol.power_policy import PowerAction, PowerPolicy, check_grace
 from dshplay.protocol.resume_rules import ResumeRules
 from dshplay.run.file_arguments import Attributes, Placing
 from dshplay.run.host import Host, Result
-from dshplay.run.module import Action, Module
+from dshplay.run.module import Action, Lock, Module
 from dshplay.store import runtime
 from dshplay.system import programs
 
@@ -35,17 +38,20 @@ __all__ = [
     "Expression",
     "Host",
     "Js",
+    "Lock",
     "Mode",
     "Module",
     "Placing",
     "PowerAction",
     "PowerPolicy",
     "Problem",
+    "Recipe",
     "Requirement",
     "Result",
     "ResumeRules",
     "RowSpec",
     "Secret",
+    "Source",
     "Stage",
     "Upload",
     "arg",
@@ -53,8 +59,12 @@ __all__ = [
     "did_you_mean",
     "dotenv",
     "given",
+    "overlay",
     "packages",
     "programs",
     "runtime",
+    "skill_name",
+    "skills",
     "sources",
+    "team_rows",
 ]

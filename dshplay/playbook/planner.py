@@ -32,6 +32,7 @@ class Options(NamedTuple):
     skip_tags: frozenset[str] = frozenset()
     check: bool = False
     diff: bool = False
+    lock: module.Lock | None = None  # None where nothing may be fetched
 
     def selects(self, tags: frozenset[str]) -> bool:
         if tags & self.skip_tags:
@@ -302,6 +303,9 @@ class Planner:
                     args |= self._argument(scope, parameter, value, is_late)
             if not any(map(is_pending, args.values())):
                 instance = arguments.build(cls, args)
+                if self.options.lock and (changes := instance.pinned(self.options.lock)):
+                    args |= changes
+                    instance = arguments.build(cls, args)
                 if self.is_offline and (changes := instance.without_network(self.controller)):
                     args = {
                         name: value

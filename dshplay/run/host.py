@@ -11,6 +11,8 @@ from dshplay.errors import Problem
 from dshplay.language.plan import Claim
 from dshplay.profile import creation, repairs, stored_secrets
 from dshplay.profile.installer import Installer, Requirement
+from dshplay.profile.presets import Presets
+from dshplay.profile.private_values import PrivateValues
 from dshplay.profile.stage import Stage
 
 if TYPE_CHECKING:
@@ -47,7 +49,10 @@ class Host:
         # The harness's side.
         self.harness, self.profile, self.rows = stage.harness, stage.profile, stage.rows
         self.packages = Installer(stage, tasks.upcoming_requirements)
+        self.presets, self.private_values = Presets(stage), PrivateValues(stage)
         self.accepted = stage.context.accepted
+        # As in `validate`: nothing has been fetched, and this is not the host that the play is for.
+        self.is_rehearsal = stage.context.rehearsal
 
     def path(self, name: str) -> Path:
         """Turn a path as a task gave it into an absolute one. `~` is the user's home."""
@@ -71,6 +76,12 @@ class Host:
         """Make up for the defects of an official wheel, in every profile of the home."""
         for profile in self._stage.profiles():
             repairs.repair(self._stage, profile)
+
+    def follow_release(self) -> None:
+        """Rewrite what the home's release has renamed or removed, in every profile."""
+        from dshplay.profile import renaming  # start-up cost: only an upgrade needs it
+
+        renaming.follow_release(self._stage)
 
     def refuse_secrets(self, argv: list[str], instead: str) -> None:
         stored_secrets.refuse_secrets(self._stage, argv, instead)

@@ -7,14 +7,25 @@ import sys
 import types
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 from dshplay import resources
 from dshplay.errors import Position, Problem
 from dshplay.language.arguments import Arguments
-from dshplay.language.plan import Claim, Controller, ModuleRef
+from dshplay.language.plan import Claim, Controller, ModuleRef, Upload
 from dshplay.profile.installer import Requirement
 from dshplay.run.host import Host, Result
+
+
+class Lock(Protocol):
+    """Answers from `dshplay.lock`, and looks up what that does not have yet."""
+
+    def skill(self, name: str, source: str, path: str) -> Upload: ...
+
+    def bundle(
+        self, name: str, version: str | None, source: str | Upload | None, npmrc: tuple[tuple[str, str], ...]
+    ) -> dict[str, Any]:
+        """Its `version` or `commit`, `checksum` and `dependencies`, as far as they apply and could be found."""
 
 
 class Module(Arguments):
@@ -33,6 +44,10 @@ class Module(Arguments):
     def requirement(self, host: Host) -> Requirement | None:
         """The package that this task will ask for, so that an earlier task's pnpm call can install it too."""
         return None
+
+    def pinned(self, lock: Lock) -> dict[str, Any]:
+        """Runs on the controller. Returns arguments to change, so that every host gets the same bytes."""
+        return {}
 
     def without_network(self, controller: Controller) -> dict[str, Any]:
         """Runs on the controller for a host with `dsh_offline`. Returns arguments to change; None drops one."""
