@@ -192,7 +192,9 @@ class Installer:
     def _build(self, receipt: dict[str, Any], batch: list[Requirement]) -> Path:
         directory = pnpm.mirror(self.stage)
         dependencies = self.stage.profile.dependencies()
-        settings = dict(self.stage.load(self.layout.workspace) or {"nodeLinker": "hoisted", "autoInstallPeers": False})
+        settings = self.stage.load(self.layout.workspace) or {"nodeLinker": "hoisted", "autoInstallPeers": False}
+        if not isinstance(settings, dict):
+            pnpm.refuse_bad_settings(self.stage)
         allowed = {name for entry in receipt.values() for name in entry["builds"]}
         # What we allowed earlier, and any key for an older copy of these packages, is decided afresh.
         ours = {name for entry in self._receipt().values() for name in entry["builds"]} | {each.name for each in batch}

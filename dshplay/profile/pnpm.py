@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from dshplay import store
-from dshplay.errors import Problem
-from dshplay.harness import packages
+from dshplay.errors import Problem, Problems
+from dshplay.harness import packages, workspace
 from dshplay.harness.layout import LOCKFILE, MANIFEST, OURS, REPAIR_SPEC, WORKSPACE
 from dshplay.harness.syntax.document import parse
 from dshplay.harness.syntax.writer import dump
@@ -24,15 +24,22 @@ _OUT_OF_REACH = r"(?i)FETCH_40[13]|unauthorized|ENOTFOUND|ECONNREFUSED|EAI_AGAIN
 _SECTIONS = ("dependencies", "devDependencies", "optionalDependencies")
 
 
+def refuse_bad_settings(stage: Stage) -> None:
+    """Name, by its line, each setting of the workspace file that pnpm refuses."""
+    document = stage.document(stage.layout.workspace)
+    if document and (faults := list(workspace.faults(document))):
+        raise Problems(faults)
+
+
 def install(
     stage: Stage, directory: Path, settings: dict[str, Any], builds: dict[str, bool], allowed: set[str]
 ) -> None:
     """Install what the stand-in's manifest names. `builds` says whose scripts run, and gains pnpm's questions."""
-    workspace, record = directory / WORKSPACE, directory / "node_modules" / ".modules.yaml"
+    settings_file, record = directory / WORKSPACE, directory / "node_modules" / ".modules.yaml"
 
     def save_settings() -> None:
         decided = {"allowBuilds": builds} if builds or "allowBuilds" in settings else {}
-        workspace.write_text(dump(settings | decided), "utf-8")
+        settings_file.write_text(dump(settings | decided), "utf-8")
 
     argv: list[str | Path] = [
         runtime.pnpm(stage.context.progress, builds=bool(allowed)),
@@ -49,13 +56,14 @@ def install(
         save_settings()
         finished = programs.run(argv, env=env, cwd=directory)
         # pnpm adds to the file. Without its `minimumReleaseAgeExclude`, a later install refuses a young package.
-        settings = dict(parse(WORKSPACE, workspace.read_bytes()).value or {})
+        settings = dict(parse(WORKSPACE, settings_file.read_bytes()).value or {})
         # For a git host that serves archives, only pnpm knows the key under which it wants a decision.
         asked = re.search(r'allowBuilds:\s+"?(\S+?)"?: true', finished.stdout + finished.stderr)
         if not (finished.rc and asked and asked[1] not in builds):
             break
         builds[asked[1]] = package_in(asked[1]) in allowed
     if finished.rc:
+        refuse_bad_settings(stage)
         raise Problem(
             f"pnpm could not install the packages:\n{finished.tail()}",
             "nothing was changed; check the name, version and source",
