@@ -44,6 +44,11 @@ class Context {
   }
 }
 
+// The self-check looks for these names in the code of an agent's parts.
+class AgentPart {
+  static announces = ["agent/status", "agent/inbox/claimed", "session/event"];
+}
+
 export class FakeHarness {
   ctx = new Context();
   agents = new Map();
@@ -126,6 +131,7 @@ export class FakeHarness {
       },
       ...state,
     };
+    for (const part of [agent, agent.inbox, agent.session]) Object.setPrototypeOf(part, AgentPart.prototype);
     this.agents.set(id, agent);
     if (announced) this.ctx.emit("agent/created", { agent });
     return agent;

@@ -112,7 +112,7 @@ def test_a_command_in_a_persistent_shell_is_waited_for_and_the_agent_is_told_of_
     output = restart_that_waits_for(live, "`sh build.sh` in builds")
     assert "idles" not in output and live.marks() == ["built"]
     live.settled()
-    assert len(live.model.of("idles")) == 2
+    assert len(live.model.of("idles")) == 2 and not live.status()["cannot"]
     for session in ("builds", "idles"):
         live.prompt(session, f"{session}_next")
         live.until(lambda session=session: live.model.finished(f"{session}_next"))

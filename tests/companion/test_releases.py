@@ -15,6 +15,7 @@ LATER = {
     "subagents-by-child-only": npm_layout.SUBAGENTS_BY_CHILD_ONLY,
     "server-demands-login": npm_layout.SERVER_DEMANDS_LOGIN,
 }
+OTHER_HOOKS = ("tools/execute", "approval/request", "agent/created", "agent/inbox/claimed", "session/event")
 
 
 @pytest.mark.parametrize(
@@ -36,9 +37,7 @@ def test_a_restart_loses_nothing_and_the_routes_are_the_owner_s(live, alteration
     assert json.loads(live.api.request("GET", "/__dsh_health", Cookie="")[2]) == {"token": after["boot_id"]}
 
 
-@pytest.mark.parametrize(
-    "hook", ["llm/stream", *(pytest.param(each, marks=pytest.mark.slow) for each in ("tools/execute", "agent/created"))]
-)
+@pytest.mark.parametrize("hook", ["llm/stream", *(pytest.param(each, marks=pytest.mark.slow) for each in OTHER_HOOKS)])
 def test_a_missing_hook_is_named_and_no_work_is_cut(live, hook):
     run_on_npm(live, npm_layout.without_hook(hook)).start(rules="{drain_timeout: 2s}").goal("goal", say(0.1))
     before = live.status()

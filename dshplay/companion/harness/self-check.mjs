@@ -42,11 +42,11 @@ function modelCallsPassHook(ctx) {
   return passed;
 }
 
-/** For an event that cannot be provoked without effects: it has been heard, or its service's code names it. */
-function announces(service, event) {
+/** For an event that cannot be provoked without effects: it has been heard, or the code of its source names it. */
+function announces(source, event) {
   if (heard.has(event)) return true;
   const named = new RegExp(`["']${event}["']`);
-  for (let each = Object.getPrototypeOf(service); each; each = Object.getPrototypeOf(each)) {
+  for (let each = Object.getPrototypeOf(source); each; each = Object.getPrototypeOf(each)) {
     if (named.test(String(each.constructor))) return true;
   }
   return false;
@@ -58,14 +58,21 @@ function needs(ctx) {
   const ifThere = (name, test) => () => !ctx.get(name) || test();
   const method = (key, name, member) => [key, `${name}.${member}`, has(name, member)];
   const methodIfThere = (key, name, member, given = name) => [key, `${name}.${member}`, ifThere(given, has(name, member))];
-  const hook = (name, event) => ["drain", `the ${event} hook`, () => announces(ctx.get(name), event)];
+  const hook = (event, sources) => ["drain", `the ${event} hook`, () => sources().every((source) => announces(source, event))];
+  const serviceHook = (event, name) => hook(event, () => [ctx.get(name)].filter(Boolean));
+  // These come from an agent's own objects, so they can be checked only once one is loaded.
+  const agentHook = (event, partOf) => hook(event, () => ctx.get("agents")?.list().map(partOf) ?? []);
   return [
     method("drain", "agents", "list"),
     method("drain", "sessions", "flush"),
     ["drain", "the llm/stream hook", () => heard.has("llm/stream") || modelCallsPassHook(ctx)],
-    hook("tools", "tools/execute"),
-    hook("agents", "agent/created"),
-    hook("agents", "agent/disposed"),
+    serviceHook("tools/execute", "tools"),
+    serviceHook("approval/request", "approval"),
+    serviceHook("agent/created", "agents"),
+    serviceHook("agent/disposed", "agents"),
+    agentHook("agent/status", (agent) => agent),
+    agentHook("agent/inbox/claimed", (agent) => agent.inbox),
+    agentHook("session/event", (agent) => agent.session),
     methodIfThere("drain", "jobs", "list"),
     methodIfThere("drain", "goals", "get"),
     methodIfThere("resume", "sessionController", "resolveAgent", "webServer"),
