@@ -27,6 +27,7 @@ from dshplay.keeper.settings import Settings
 from dshplay.keeper.status import StatusReader
 from dshplay.keeper.supervisor import Supervisor
 from dshplay.keeper.workers import launcher
+from dshplay.keeper.workers.crash_undo import CrashUndo
 from dshplay.keeper.workers.plugin_watch import PluginWatch
 from dshplay.keeper.workers.recovery import Recovery
 from dshplay.keeper.workers.restarts import Restarts
@@ -54,7 +55,8 @@ class Keeper:
         self._link = link = CompanionLink(events, HomeSecrets(settings.layout).mask)
         self._gate = gate = Gatekeeper(settings, link, events)
         self._resumer = resumer = Resumer(settings, link, events, self._may_resume)
-        self._supervisor = Supervisor(settings, link)
+        self._supervisor = Supervisor(settings, link, memory)
+        self._crash_undo = CrashUndo(settings, events, memory, workers, self._supervisor)
         self._recovery = Recovery(settings, workers)
         restarts = Restarts(settings, link, events, memory, gate, workers, resumer)
         self._plugin_watch = PluginWatch(settings, link, restarts)
@@ -70,6 +72,7 @@ class Keeper:
             resumer=resumer,
             restarts=restarts,
             supervisor=self._supervisor,
+            crash_undo=self._crash_undo,
             power=power,
         )
         self._from_companion = FromCompanion(
@@ -128,13 +131,20 @@ class Keeper:
             locks.clear_if_nameless(guarded)
         if self._changes.is_abandoned:
             self._recovery.attempt()
-        elif not self._changes.is_switching and not self._recovery.under_way:
-            self._supervisor.tend()
-            if not self._changes.is_pending:
-                await self._plugin_watch.tend()
-            is_resuming = self._resuming and not self._resuming.done()
-            if self._may_resume() and not is_resuming and self._resumer.due():
-                self._resuming = self._events.spawn(self._resumer.run())
+        if self._changes.is_switching or self._recovery.under_way:
+            self._supervisor.stand_back()
+            return
+        self._supervisor.look()
+        if not self._changes.is_under_way:
+            self._crash_undo.consider()
+        if self._crash_undo.under_way:
+            return  # another boot, or work resumed in it, would only crash again
+        self._supervisor.revive()
+        if not self._changes.is_pending:
+            await self._plugin_watch.tend()
+        is_resuming = self._resuming and not self._resuming.done()
+        if self._may_resume() and not is_resuming and self._resumer.due():
+            self._resuming = self._events.spawn(self._resumer.run())
 
     def _is_needed(self) -> bool:
         if self._settings.spec or self._peers - {self._link.peer} or self._events.has_tasks:

@@ -11,6 +11,7 @@ from dshplay.keeper.link import CompanionLink
 from dshplay.keeper.power.controller import PowerController
 from dshplay.keeper.resume.resumer import Resumer
 from dshplay.keeper.supervisor import Supervisor
+from dshplay.keeper.workers.crash_undo import CrashUndo
 from dshplay.keeper.workers.restarts import Restarts
 from dshplay.protocol.reports import SessionReport
 from dshplay.protocol.status import HarnessState, KeeperProcess, KeeperStatus, SessionStatus
@@ -32,11 +33,12 @@ class StatusReader:
     resumer: Resumer
     restarts: Restarts
     supervisor: Supervisor
+    crash_undo: CrashUndo
     power: PowerController
 
     def _state(self) -> HarnessState:
         is_booting = self.link.is_connected and not self.link.is_online
-        if self.restarts.under_way or self.changes.is_switching or is_booting:
+        if self.restarts.under_way or self.crash_undo.under_way or self.changes.is_switching or is_booting:
             return "restarting"
         return "online" if self.link.is_online else "offline"
 
@@ -52,8 +54,9 @@ class StatusReader:
             waiting_for=[str(each) for each in self.gate.waiting_for],
             pending=self.resumer.pending(),
             held=self.resumer.held_reasons(),
-            last_restart=self.restarts.last,
+            last_restart=self.restarts.last(),
             restart_needed=self.restarts.needed_by_hand,
-            crash_loop=self.supervisor.gave_up,
+            crash_loop=self.supervisor.has_given_up and not self.crash_undo.under_way,
+            undone=self.crash_undo.notice(),
             keeper=self.process,
         )

@@ -55,6 +55,14 @@ class LastRestart(TypedDict, total=False):
     error: str
 
 
+class Undone(TypedDict, total=False):
+    """A change that the keeper has rolled back, or with `error` has tried to, because it started a crash loop."""
+
+    time: float
+    change: int  # its number in the history
+    error: str
+
+
 class KeeperProcess(TypedDict):
     pid: int
     code: str
@@ -74,5 +82,6 @@ class KeeperStatus(TypedDict):
     power: PowerStatus
     last_restart: LastRestart | None
     restart_needed: str | None  # why a person has to restart the application
-    crash_loop: bool
+    crash_loop: bool  # nothing starts the harness again
+    undone: Undone | None
     keeper: KeeperProcess

@@ -1,1 +1,1 @@
-"""Restarts, recoveries and deferred plays, each of which the keeper runs in a worker process."""
+"""Restarts, recoveries, rollbacks and deferred plays, each of which the keeper runs in a worker process."""

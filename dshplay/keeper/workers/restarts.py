@@ -15,9 +15,11 @@ from dshplay.keeper.link import CompanionLink
 from dshplay.keeper.memory import Memory
 from dshplay.keeper.resume.resumer import Resumer
 from dshplay.keeper.settings import Settings
+from dshplay.keeper.workers.last_restart import LastRestartNote
 from dshplay.keeper.workers.launcher import Worker, Workers
 from dshplay.protocol.messages import Ability
 from dshplay.protocol.status import LastRestart
+from dshplay.protocol.waits import Wait
 
 log = logging.getLogger("keeper")
 SELF_RESTARTS, SELF_RESTART_WINDOW = 3, 600
@@ -53,20 +55,19 @@ class Restarts:
     ) -> None:
         self._settings, self._link, self._events, self._memory = settings, link, events, memory
         self._gate, self._workers, self._resumer = gate, workers, resumer
+        self._note = LastRestartNote(settings, link, memory)
         self._worker: Worker | None = None
 
     @property
     def under_way(self) -> bool:
         return self._worker is not None and self._worker.is_running
 
-    @property
     def last(self) -> LastRestart | None:
-        last: LastRestart | None = self._memory.get("last_restart")
-        return last
+        return self._note.read()
 
     def note_restart_by_run(self, why: str) -> None:
         if not self.under_way:  # otherwise the run is our own worker, and we know better why
-            self._memory.remember(last_restart=LastRestart(time=time.time(), why=why))
+            self._note.note_success(why)
 
     async def request(
         self,
@@ -99,17 +100,21 @@ class Restarts:
         return self._worker
 
     async def _follow(self, worker: Worker, why: str) -> None:
-        outcome = LastRestart(time=time.time(), why=why)
+        waited_for: list[Wait] = []
+        while worker.is_running:
+            waited_for = self._gate.waiting_for or waited_for
+            await self._events.next_change(0.5)
+        self._gate.stop_hurrying()
         try:
             await worker.outcome()
         except Problem as problem:
-            outcome["error"] = problem.message
+            self._note.note_failure(why, problem.message, waited_for)
             # A mission for a boot that still runs must not turn up after some later restart.
             if self._link.boot_id:
                 self._resumer.cancel_missions(self._link.boot_id, problem.message)
-        self._gate.stop_hurrying()
-        if not self.needed_by_hand:
-            self._memory.remember(last_restart=outcome)
+        else:
+            if not self.needed_by_hand:
+                self._note.note_success(why)
         self._events.changed()
 
     async def from_tool(self, caller: str, given: dict[str, Any]) -> str:
