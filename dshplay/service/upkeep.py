@@ -6,12 +6,14 @@ from contextlib import closing, suppress
 
 from dshplay.errors import Problem
 from dshplay.profile.stage import Stage
-from dshplay.protocol.service_spec import ServiceSpec, boot_wait
+from dshplay.protocol.service_spec import ServiceSpec
 from dshplay.service import liveness
 from dshplay.service.liveness import Condition
 from dshplay.service.managers.choice import manager_for
-from dshplay.system import processes
+from dshplay.system import locks
 
+# A boot loads the companion early, and it then looks for its keeper four times a second.
+_COMPANION_WAIT = 20
 _FAULTS = {
     Condition.HUNG: "the harness does not answer",
     Condition.NO_COMPANION: "the harness runs without its companion",
@@ -42,11 +44,13 @@ def request(stage: Stage, spec: ServiceSpec, old: ServiceSpec | None, *, restart
 def _fault_of_harness(stage: Stage, service: ServiceSpec, pid: int, keeper: Condition) -> str | None:
     if keeper is not Condition.ANSWERS and not _bring_keeper_back(stage, service):
         return _FAULTS[Condition.HUNG] if liveness.is_stopped(pid) else None
-    # A companion looks for its keeper four times a second, once the boot has loaded it.
-    wait = 0 if service.adopted else max(liveness.KEEPER_PATIENCE, boot_wait(service) - processes.age(pid))
+    wait = 0 if service.adopted else _COMPANION_WAIT
     condition = liveness.check_harness(stage.layout, pid, wait, stage.context.progress)
     # An adopted harness gets its companion by a reload, or else when its user next starts it.
-    return None if service.adopted and condition is Condition.NO_COMPANION else _FAULTS.get(condition)
+    if condition not in _FAULTS or (service.adopted and condition is Condition.NO_COMPANION):
+        return None
+    # Another run, which is restarting the harness or watching it boot, will be the judge of it.
+    return None if locks.is_held(stage.layout.state / "switching") else _FAULTS[condition]
 
 
 def _bring_keeper_back(stage: Stage, service: ServiceSpec) -> bool:

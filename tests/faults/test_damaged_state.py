@@ -4,9 +4,11 @@ import os
 import shutil
 import signal
 
+import pytest
 from support import eventually, kill
 from support.live import Mix
 
+from dshplay.protocol.service_spec import ServiceSpec
 from dshplay.system import disk
 
 
@@ -45,7 +47,11 @@ def test_a_state_file_that_is_damaged_in_the_middle_is_read_from_its_spare(tmp_p
 def test_a_change_is_undone_with_its_journal_cut_short(site):
     original = site.with_patch("- id: llm # mine\n  config: {a: 1}\n").read_bytes()
     run = site.start(
-        "apply", site.playbook("- dsh_row: {id: llm, config: {a: 2}}\n- command: sh -c 'touch began; sleep 60'")
+        "apply",
+        site.playbook(
+            "- dsh_row: {id: llm, config: {a: 2}}\n- command: sh -c 'touch began; sleep 60'",
+            play="vars: {dsh_accept: unknown-config-key}",
+        ),
     )
     eventually((site.project / "began").exists)
     run.kill()
@@ -78,3 +84,30 @@ def test_the_log_says_why_a_job_has_died(live):
     shutil.rmtree(own)
     assert "apply the playbook again" in live.run("restart", rc=1).stderr
     assert "No such file or directory" in live.run("logs").stdout
+
+
+def test_work_comes_back_with_one_letter_changed_in_each_state_file(live):
+    tasks = live.tasks(rules="{retries: 6}")
+    live.start(rules="{retries: 6}").goal("goal")
+    letters = {
+        "service.json": (b'"--port"', b'"--pork"'),
+        "policy.json": (b'"retries"', b'"retried"'),
+        "runtime.json": (b'"executable"', b'"executablo"'),
+        "process.json": (b'"pid"', b'"pit"'),
+    }
+    whole = {name: (live.layout.state / name).read_bytes() for name in letters}
+    for name, (right, wrong) in letters.items():
+        assert right in whole[name]
+        (live.layout.state / name).write_bytes(whole[name].replace(right, wrong))
+    assert live.apply(tasks)["changed"] == 0
+    assert {name: (live.layout.state / name).read_bytes() for name in letters} == whole
+    live.layout.service.write_bytes(whole["service.json"].replace(b'"argv"', b'"argw"'))
+    live.kill()
+    live.goes_on("goal")
+
+
+@pytest.mark.parametrize("fault", [(b'"argv"', b'"argw"'), (b'"process"', b'"procesz"'), (b"false", b"[]")])
+def test_a_service_that_is_damaged_alike_in_both_copies_is_refused_by_name(site, fault):
+    service = site.write(site.home / ".dshplay/service.json", disk.encode_state(ServiceSpec().stored()).replace(*fault))
+    shutil.copy(service, disk.spare(service))
+    assert f"{service} is damaged" in site.run("status", rc=1).stderr

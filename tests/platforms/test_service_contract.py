@@ -10,6 +10,8 @@ from support.desktop import Application
 from support.live import CONTINUE
 from support.model import say
 
+from dshplay.system import processes
+
 STAND_IN = ROOT / "tests/support/stand-ins/jobs.py"
 NATIVE = {"launchd": "darwin", "schtasks": "win32"}
 
@@ -123,3 +125,47 @@ def test_the_job_owns_the_harness_and_its_loss_is_drift(service):
     assert live.status()["pid"] == status["pid"]
     live.log_in_again()
     assert not list(live.site.processes())
+
+
+on_the_launchd_stand_in = pytest.mark.parametrize("service", ["launchd"] * (sys.platform == "linux"), indirect=True)
+
+
+def job_pid(live):
+    return int(next(live.site.user.glob("jobs/*.pid")).read_text())
+
+
+@on_the_launchd_stand_in
+def test_a_keeper_stays_under_launchd_although_bootstrap_fails_for_five_seconds(service):
+    live, before = service, service.start().status()
+    live.site.write(live.site.user / "jobs/settle", "5")
+    label = next(live.site.user.glob("jobs/*.pid")).stem
+    subprocess.run(["launchctl", "bootout", f"gui/{os.getuid()}/{label}"], env=live.site.env, check=True)
+    live.until(lambda: not processes.is_alive(before["keeper"]["pid"]))
+    assert "outside launchd" not in live.site.apply(live.tasks()).output
+    live.until(lambda: live.status()["boot_id"] == before["boot_id"])
+    assert live.status()["keeper"]["pid"] == job_pid(live)
+
+
+@pytest.mark.slow
+@on_the_launchd_stand_in
+def test_a_keeper_that_the_companion_revives_is_under_launchd(service):
+    live, before = service, service.start().status()
+    live.end(before["keeper"]["pid"])
+    live.until(lambda: (now := live.status())["boot_id"] and now["keeper"] != before["keeper"])
+    assert live.status()["keeper"]["pid"] == job_pid(live)
+
+
+@pytest.mark.slow
+@on_the_launchd_stand_in
+@pytest.mark.parametrize(("obstacle", "said"), [("refusal", "119: Service is disabled"), ("logged-out", "logged in")])
+def test_a_keeper_outside_launchd_is_reported_and_moved_in_when_that_can_be(service, obstacle, said):
+    live = service
+    obstacle = live.site.write(live.site.user / "jobs" / obstacle, "119")
+    output = live.site.apply(live.tasks()).output
+    assert "outside launchd" in output and said in output
+    before = live.status()
+    obstacle.unlink()
+    repair = live.site.apply(live.tasks())
+    assert repair.host["changed"] == 1 and "outside launchd" not in repair.output
+    live.until(lambda: live.status()["boot_id"] == before["boot_id"])
+    assert live.status()["keeper"]["pid"] == job_pid(live)

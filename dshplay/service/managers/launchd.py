@@ -14,7 +14,7 @@ from dshplay.system import disk, programs
 
 # `bootout` returns before launchd has let go of the label, and for some five seconds `bootstrap` then fails.
 _LOAD_WAIT = 15
-_TRY_AGAIN = (5, 37)  # "Input/output error", "Operation already in progress"
+_TRY_AGAIN = (5, 17, 37)  # "Input/output error", "File exists", "Operation already in progress"
 
 
 def _launchctl(*arguments: str | Path) -> programs.Finished:
@@ -94,7 +94,8 @@ class LaunchdManager(LoginJobManager):
         _launchctl("enable", self._target)
         while _launchctl("kickstart", self._target).rc:
             loaded = _launchctl("bootstrap", _domain(), self._plist)
-            if not loaded.rc:
+            # A run and a companion can both be at this, and then one of them fails.
+            if not loaded.rc or self._job_pid():
                 break
             if loaded.rc not in _TRY_AGAIN or time.monotonic() > deadline:
                 disk.write_atomic(self._refusal, f"{loaded.rc}: {' '.join(loaded.tail(2).split())}".encode())
