@@ -1,0 +1,1 @@
+"""Finding what stops a harness working, by trial boots, and switching off just that."""

@@ -1,0 +1,32 @@
+"""The host's side of `dshplay status`: the process, whether an agent could work in it, and the last change."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dshplay.change.undo import history
+from dshplay.harness.findings import Harm
+from dshplay.harness.layout import Layout
+from dshplay.run.health_report import masked
+from dshplay.service.live_health import live_health
+from dshplay.service.status import report
+
+
+def describe_status(layout: Layout) -> dict[str, Any]:
+    known = report(layout)
+    health = live_health(layout, "glance") if known["state"] == "online" and known["keeper"] else None
+    findings = masked(layout, health.findings) if health and health.findings else []
+    if any(each.harm > Harm.MINOR for each in findings):
+        known["state"] = "degraded"
+    listed = [
+        {"rule": each.rule, "cause": each.cause, "fix": each.fix, "degrades": each.harm > Harm.MINOR}
+        for each in findings
+    ]
+    return known | {"findings": listed, "last_change": _last_change(layout)}
+
+
+def _last_change(layout: Layout) -> dict[str, Any] | None:
+    for number, log in reversed(history.entries(layout).items()):
+        if log:
+            return {"id": number, **{key: log.record.get(key) for key in ("time", "play", "playbook")}}
+    return None
