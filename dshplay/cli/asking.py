@@ -6,31 +6,46 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
 from dshplay.cli import FAILED, UNREACHABLE, options
+from dshplay.fleet.answer import Answer
 
 on_hosts = options.combine(options.home, options.inventory, options.connection, options.as_json)
 Results = dict[str, dict[str, Any]]
 
 
-def ask(name: str, where: dict[str, Any], show: Callable[[Results], Iterable[str]], **arguments: Any) -> Results:
-    from dshplay.cli.display import Display, paint
+class Answers(NamedTuple):
+    results: Results
+    failures: dict[str, Answer]
+
+
+def gather(name: str, where: dict[str, Any], arguments: Callable[[str], dict[str, Any] | None]) -> Answers:
+    """Ask each host, with the arguments that are given for its name. One that gets None is not asked."""
+    from dshplay.cli.display import Display
     from dshplay.fleet.transport import Transport
     from dshplay.playbook.targets import targets
     from dshplay.wire.request import Request
 
     display = Display(quiet=True)
     requests = [
-        (target, Request(name, {"home": where["home"] or home, "profile": where["profile"] or profile, **arguments}))
+        (target, Request(name, {"home": where["home"] or home, "profile": where["profile"] or profile, **own}))
         for target, home, profile in targets(where["inventory"], where["limit"])
+        if (own := arguments(target.name)) is not None
     ]
     answers = Transport(display.event, where["ssh_config"], where["forks"]).ask(requests)
     display.rest()
     results = {host: answer.result for host, answer in answers.items() if answer.status == "done"}
-    failures = {host: answer for host, answer in answers.items() if host not in results}
+    return Answers(results, {host: answer for host, answer in answers.items() if host not in results})
+
+
+def report(answers: Answers, where: dict[str, Any], show: Callable[[Results], Iterable[str]]) -> None:
+    """Print the answers, and exit if a host has failed."""
+    from dshplay.cli.display import paint
+
+    results, failures = answers
     if where["as_json"]:
         errors = {
             host: {"error": each.message, "unreachable": each.status != "failed"} for host, each in failures.items()
@@ -43,7 +58,12 @@ def ask(name: str, where: dict[str, Any], show: Callable[[Results], Iterable[str
             click.echo(paint(f"{answer.status}: [{host}] {answer.message}", "red"), err=True)
     if failures:
         sys.exit(FAILED if all(answer.status == "failed" for answer in failures.values()) else UNREACHABLE)
-    return results
+
+
+def ask(name: str, where: dict[str, Any], show: Callable[[Results], Iterable[str]], **arguments: Any) -> Results:
+    answers = gather(name, where, lambda _: arguments)
+    report(answers, where, show)
+    return answers.results
 
 
 def table(rows: list[list[Any]]) -> list[str]:
