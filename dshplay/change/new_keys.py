@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 from dshplay.change.plugin_schemas import read_schemas
 from dshplay.errors import Position, Problem
 from dshplay.harness.composition import Tree
@@ -23,8 +21,7 @@ def new_ignored_keys(stage: Stage) -> list[Problem]:
     except Problem:  # a file that cannot be read has its own rules
         return []
     if not stage.context.check:
-        with suppress(Problem):  # the trial boot says why a copy does not run
-            read_schemas(stage)
+        read_schemas(stage)
     found = [
         (row, key)
         for row, key in ignored_keys.in_tree(stage.profile, tree)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from dshplay.change.trial import Trial
+from dshplay.errors import Problem
 from dshplay.profile.ignored_keys import configured_rows
 from dshplay.profile.plugin_code import is_built_in, keys_file, script_path
 from dshplay.profile.stage import Stage
@@ -29,7 +31,8 @@ def read_schemas(stage: Stage, plugins: Iterable[str] | None = None) -> None:
         specifiers = [_in_copy(name, stage.layout.home, copy.home) for name in unread]
         write_lone_row(copy.profile, KEY_READER, {"out": str(out), "specifiers": specifiers})
         copy.home_patch.unlink(missing_ok=True)
-        trial.run(copy)
+        with suppress(Problem):  # the trial boot says why a copy does not run
+            trial.run(copy)
         described = json.loads(disk.read_optional(out) or "[]")
     for path, keys in zip(unread.values(), described, strict=False):
         disk.write_atomic(path, json.dumps(keys).encode())

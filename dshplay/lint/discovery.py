@@ -97,7 +97,7 @@ def _own_files(kind: Kind) -> tuple[str, ...]:
 
 
 def subjects(path: Path) -> Iterator[Subject]:
-    if (path / SKILL_FILE).is_file():
+    if (path / SKILL_FILE).is_file() and not (path / MANIFEST).exists():
         yield Subject("skill", path / SKILL_FILE)
     if path.is_dir():
         yield from (each for each in _walk(path, True) if each.kind != "unknown")

@@ -39,6 +39,7 @@ class Rewrite(NamedTuple):
     message: str
     by_hand: str = ""  # what to do, where it takes a decision
     moved: RowSpec | None = None  # what another row is to get
+    key: str | None = None  # the config key that this is about
 
 
 class _Mapping(NamedTuple):
@@ -133,7 +134,7 @@ class _Finder:
             message = f"no longer takes {key} on the row '{mapping.value.get('id')}'"
             message += f", but on the row '{target}'" if target else ""
             moved = RowSpec(target, {"config": {key: config[key]}}) if target else None
-            yield Rewrite(mapping.layer, mapping.value, new, message, entry.get("by_hand", ""), moved)
+            yield Rewrite(mapping.layer, mapping.value, new, message, entry.get("by_hand", ""), moved, key)
 
     def _services(self, mapping: _Mapping) -> Iterator[Rewrite]:
         for entry in _table()["services"]:
@@ -200,7 +201,8 @@ def check_renames(profile: Profile, tree: Tree, places: SourceMap) -> Iterator[P
         yield Problem(f"{harness} has the bundle {name} built in", automatic, place, "renamed")
     for each in _Finder(profile, tree).rewrites():
         fix = each.by_hand or ("update the bundle" if each.layer.kind == "bundle" else automatic)
-        yield Problem(f"{harness} {each.message}", fix, places.of(each.layer, each.old), "renamed")
+        place = places.of_key(each.layer, each.old, "config", each.key) if each.key else places.of(each.layer, each.old)
+        yield Problem(f"{harness} {each.message}", fix, place, "renamed")
 
 
 def apply_renames(stage: Stage, profile: Profile) -> list[str]:
@@ -230,7 +232,11 @@ def apply_renames(stage: Stage, profile: Profile) -> list[str]:
 
 def follow_release(stage: Stage) -> None:
     """After a change of release: apply the renames in every profile of the home."""
+    service = stage.service()
+    of_desktop = service.profile if service and service.is_desktop else None
     for profile in stage.profiles():
+        if profile.layout.is_desktop or profile.layout.profile_name == of_desktop:
+            continue  # the application brings its own release
         try:
             reasons = apply_renames(stage, profile)
         except Problem as problem:  # a file that cannot be read does not stop an upgrade

@@ -115,7 +115,9 @@ class References:
             known = [*configured, *([stock] if isinstance(stock, str) and self._may_be_built_in(stock) else [])]
             message, fix = _missing(f"the row '{row.id}' names the provider", provider, known)
             problem = Problem(message, fix, self._place(row, *path, "provider"), "unknown-model")
-            yield from self._unless_registered(problem, b"registerAdapter")
+            # Whoever only switches the stock provider off may choose a model on the page.
+            is_stock = provider == stock and not row.layer.path
+            yield from self._unless_registered(lenient(problem, is_stock), b"registerAdapter")
             return
         # Without a list, the provider has the models of a catalog that only the harness knows.
         listed = packages.field(configured[provider], "models")

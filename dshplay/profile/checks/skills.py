@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from dshplay.errors import Position, Problem
@@ -12,30 +13,29 @@ from dshplay.harness.skills import SKILL_FILE
 from dshplay.stage.files import Files
 
 
-def check_skill(files: Files, path: Path) -> Iterator[Problem]:
-    try:
-        source = files.source(path) if files.stat(path).kind == "file" else None
-    except (Problem, OSError) as error:
-        why = error.message if isinstance(error, Problem) else error.strerror
-        fix = error.fix if isinstance(error, Problem) else "check its mode"
-        yield Problem(f"the skill {_label(path)} cannot be read: {why}", fix, Position(str(path)), "bad-skill")
-        return
-    # Any other Markdown file may be a skill too, or just a note among them.
-    if source and (path.name == SKILL_FILE or skills.has_front_matter(source)):
-        yield from skills.faults(source, _label(path))
-
-
-def _label(path: Path) -> str:
-    return path.parent.name if path.name == SKILL_FILE else path.name
-
-
 def check_skills(files: Files, root: Path) -> Iterator[Problem]:
-    for name in files.listdir(root):
-        path = root / name
-        if name.endswith(".md") and files.stat(path).kind == "file":
-            yield from check_skill(files, path)
-        elif name != ".system" and files.stat(path).kind == "directory":
-            yield from _check_folder(files, path)
+    """One skill that cannot be read hides no other, and stops no change."""
+    names: list[str] = []
+    with suppress(Problem, OSError):  # the health check reports a folder that the harness cannot list
+        names = files.listdir(root)
+    for path in (root / name for name in names if name != ".system"):
+        try:
+            if files.stat(path).kind == "directory":
+                yield from _check_folder(files, path)
+            elif path.suffix == ".md":
+                yield from check_skill(files, path)
+        except (Problem, OSError) as error:
+            why, fix = (error.message, error.fix) if isinstance(error, Problem) else (error.strerror, "check its mode")
+            message = f"the skill {path.name} cannot be read: {why}"
+            yield lenient(Problem(message, fix, Position(str(path)), "bad-skill"))
+
+
+def check_skill(files: Files, path: Path) -> Iterator[Problem]:
+    source = files.source(path) if files.stat(path).kind == "file" else None
+    if source and path.name == SKILL_FILE:
+        yield from skills.faults(source, path.parent.name)
+    elif source and skills.has_front_matter(source):  # any other Markdown file may be just a note
+        yield from skills.faults(source, path.name)
 
 
 def _check_folder(files: Files, folder: Path) -> Iterator[Problem]:
