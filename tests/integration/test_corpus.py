@@ -4,6 +4,7 @@ import difflib
 
 import pytest
 from support import CORPUS
+from support.findings import found, write_profile
 
 from dshplay.harness.syntax.document import parse
 
@@ -55,3 +56,11 @@ def test_changing_one_of_the_files_own_rows(site, path):
     assert site.dump() == rows
     kept = iter(site.patch.read_bytes())
     assert all(byte in kept for byte in original.replace(b"\n[]", b"\n").removeprefix(b"[]"))
+
+
+@pytest.mark.skipif(not CORPUS, reason="needs the public files")
+def test_no_public_file_gets_an_error_for_its_keys_or_references(site):
+    rules = {"unknown-config-key", "unknown-model", "unknown-preset", "mcp-command-missing", "renamed"}
+    for path in ACCEPTED:
+        findings = found(write_profile(site, path.read_bytes()), site.dsh_bin)
+        assert not rules & {rule for rule, severity, _ in findings if severity == "error"}, path.name
