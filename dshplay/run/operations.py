@@ -25,7 +25,15 @@ Result = dict[str, Any]
 
 
 def status(layout: Layout, _progress: Progress) -> Result:
-    return service_status.status(layout)
+    from dshplay.run.status_report import describe_status
+
+    return describe_status(layout)
+
+
+def rescue(layout: Layout, progress: Progress, step: str, **arguments: Any) -> Result:
+    from dshplay.run.rescue import STEPS
+
+    return STEPS[step](layout, progress, **arguments)
 
 
 def url(layout: Layout, _progress: Progress) -> Result:
@@ -128,7 +136,7 @@ def _harm_within(layout: Layout, seconds: float) -> str | None:
 OPERATIONS: dict[str, Callable[..., Result]] = {
     each.__name__: each
     for each in (
-        *(status, url, logs, restart, resume, power, history, rollback, soak),
+        *(status, url, logs, restart, resume, power, history, rollback, rescue, soak),
         *(receive, hand_over, undo_task, confirm_tasks),
     )
 }
