@@ -26,7 +26,7 @@ _COMMANDS = {
     "capture": "authoring",
     "init": "authoring",
     "doc": "authoring",
-    "status": "hosts",
+    "status": "status",
     "url": "hosts",
     "logs": "hosts",
     "restart": "hosts",
@@ -34,6 +34,7 @@ _COMMANDS = {
     "power": "power",
     "history": "history",
     "rollback": "history",
+    "rescue": "rescue",
 }
 
 

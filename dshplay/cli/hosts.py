@@ -1,4 +1,4 @@
-"""The commands that ask something of each host."""
+"""The commands `url`, `logs`, `restart` and `resume`."""
 
 from __future__ import annotations
 
@@ -9,63 +9,7 @@ from typing import Any
 import click
 
 from dshplay.cli import options
-from dshplay.cli.asking import Results, ask, labelled, local_time, on_hosts, resume_lines, table
-from dshplay.cli.history import history, rollback
-
-__all__ = ["Results", "ask", "history", "labelled", "on_hosts", "rollback", "table"]
-
-
-def _details(status: dict[str, Any]) -> Iterator[str]:
-    for each in status["sessions"]:
-        queued = [f"{each['queued']} queued"] if each["queued"] else []
-        yield f"session {each['session']}: {', '.join([*each['doing'], *queued])}"
-    yield from (f"draining, and waiting for {each}" for each in status.get("waiting_for", ()))
-    yield from (f"session {each}: about to be resumed" for each in status.get("pending", ()))
-    yield from (
-        f"session {each}: held, since {why}; `dshplay resume` delivers it"
-        for each, why in status.get("held", {}).items()
-    )
-    if last := status.get("last_restart"):
-        yield f"last restart: {local_time(last['time'])} ({last['why']})" + (
-            f"; it failed: {last['error']}" if "error" in last else ""
-        )
-    if why := status.get("restart_needed"):
-        yield f"a manual restart of the application is needed ({why})"
-    if status.get("crash_loop"):
-        yield "the harness keeps crashing; see `dshplay logs`, then run `dshplay restart`"
-    if status["manager"] and status["pid"] and not status["keeper"]:
-        yield "the keeper is not running; apply the playbook again"
-
-
-def _status(results: Results) -> Iterator[str]:
-    def row(host: str, each: dict[str, Any]) -> list[Any]:
-        goals = sum(bool(session["goal"]) for session in each["sessions"])
-        waiting = len(each.get("pending", ())) + len(each.get("held", ()))
-        return [
-            host,
-            each["state"],
-            each["pid"],
-            each["manager"],
-            len(each["sessions"]),
-            goals,
-            waiting,
-            each["power"]["state"],
-        ]
-
-    yield from table(
-        [
-            ["HOST", "STATE", "PID", "MANAGER", "SESSIONS", "GOALS", "PENDING", "POWER"],
-            *(row(*item) for item in results.items()),
-        ]
-    )
-    yield from labelled(results, _details)
-
-
-@click.command()
-@on_hosts
-def status(**where: Any) -> None:
-    """Show what is running, what is pending, and the last restart."""
-    ask("status", where, _status)
+from dshplay.cli.asking import ask, labelled, on_hosts, resume_lines
 
 
 @click.command()
