@@ -177,7 +177,7 @@ def test_a_change_after_which_agents_stop_working_during_the_soak_is_rolled_back
     live.site.playbook(
         live.tasks(f"- dsh_row: {{id: late, plugin: late.mjs, config: {{cue: {live.file('cue')}}}}}"), "soak: 8s"
     )
-    process = live.site.start("apply", "play.yml")
+    process = live.site.start("apply", "play.yml", "--json")
     assert any("soaking" in line for line in process.stderr)
     with pytest.raises(subprocess.TimeoutExpired):
         process.wait(4)
