@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -11,7 +12,7 @@ from support.live import CONTINUE, Mix
 from support.model import bash, call, say
 from support.site import DSHPLAY
 
-from dshplay.system import processes
+from dshplay.system import disk, processes
 from dshplay.system.locks import Lock
 
 
@@ -313,7 +314,8 @@ def test_killing_or_replacing_the_keeper_never_disturbs_the_harness(live):
     code = live.status()["keeper"]["code"]
     older = live.site.root / "older/code/older"
     shutil.copytree(code.removesuffix("/dshplay/keeper/__main__.py"), older)
-    spec.write_text(spec.read_text().replace(code, f"{older}/dshplay/keeper/__main__.py"))
+    as_older = json.dumps(disk.read_state(spec)).replace(code, f"{older}/dshplay/keeper/__main__.py")
+    disk.write_state(spec, json.loads(as_older), spared=True)
     os.kill(live.status()["keeper"]["pid"], signal.SIGKILL)
     live.until(lambda: "older" in (live.status()["keeper"] or {}).get("code", ""))
     assert live.site.apply(live.tasks()).host["changed"] == 1
