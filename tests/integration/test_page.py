@@ -4,6 +4,7 @@ import os
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from support import tool
+from support.model import call, say
 from support.power import fired, policy
 
 ROUTES = [
@@ -56,7 +57,9 @@ def test_the_controls_in_chromium(live, scheme, locale):
     api = live.start(policy(live)).api
     workspace = api.call("workspace/create", request={"path": str(live.cwd)})["workspace"]["workspaceId"]
     api.call("session/create", request={"workspaceId": workspace, "sessionId": "chat"})
-    live.prompt("chat", "hello")
+    live.prompt(
+        "chat", "hello", call("schedule_create", title="<b>Report</b>", prompt="Report", after_seconds=7200), say()
+    )
     live.until(lambda: live.model.finished("hello"))
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=tool("chromium")).new_page(color_scheme=scheme, locale=locale)
@@ -88,6 +91,7 @@ def test_the_controls_in_chromium(live, scheme, locale):
         button.hover()
         expect(button.get_by_role("timer")).to_be_visible()
         screenshot("countdown")
+        expect(button.get_by_role("note")).to_contain_text("<b>Report</b>")
         live.prompt("chat", "more", {"seconds": 0, "until": live.file("go").exists})
         expect(button).to_have_attribute("data-state", "armed")
         live.go()
