@@ -3,39 +3,44 @@
 from __future__ import annotations
 
 import logging
-from functools import lru_cache
+import time
+from contextlib import suppress
 
+from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.profile.stage import Stage
 from dshplay.profile.stored_secrets import learn_stored_secrets
+from dshplay.protocol.service_spec import read_service
 from dshplay.secrets import Secrets, mask_shapes
-from dshplay.system import disk
 
-# The companion reports a job's command again with every step of every agent.
-_mask_shapes = lru_cache(256)(mask_shapes)
+# The companion reports a job's command again with every step of every agent, so a result is kept this long.
+_REUSED_FOR = 2
 
 
 class HomeSecrets:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._known = Secrets()  # a key that has been replaced stays in, for the jobs that still use it
-        self._read: list[bytes | None] = []
+        self._masked: dict[str, str] = {}
+        self._masked_since = time.monotonic()
 
     def _learn(self) -> None:
         layout = self._layout
-        try:
-            stored = [disk.read_optional(path) for path in (layout.credentials, layout.env, layout.service)]
-        except OSError:
-            return
-        if stored != self._read:
-            self._read, stage = stored, Stage(layout)
-            learn_stored_secrets(stage)
-            self._known.values |= stage.secrets.values
+        with suppress(Problem, OSError):
+            if spec := read_service(layout):
+                layout = Layout(layout.home, spec.profile)
+        stage = Stage(layout)
+        learn_stored_secrets(stage)
+        self._known.update(stage.secrets)
 
     def mask(self, text: str) -> str:
         """Hide the secrets that the home holds, and whatever has the shape of one."""
-        self._learn()
-        return _mask_shapes(self._known.mask(text))
+        if time.monotonic() - self._masked_since > _REUSED_FOR:
+            self._masked, self._masked_since = {}, time.monotonic()
+        if text not in self._masked:
+            self._learn()
+            self._masked[text] = mask_shapes(self._known.mask(text))
+        return self._masked[text]
 
 
 class MaskingFormatter(logging.Formatter):

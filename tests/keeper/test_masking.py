@@ -11,15 +11,17 @@ from dshplay.errors import Problem
 from dshplay.keeper.masking import HomeSecrets, MaskingFormatter
 
 STORED, IN_ENV, SHAPED = "plain-words-from-the-store", "other-words-in-dot-env", "sk-" + "Zq7" * 12
+IN_PATCH = "yet-more-words-in-a-row"
 POLICY = {"power": {"commands": {"shutdown": ["true"]}}}
 
 
 def store_secrets(bench):
     bench.layout.credentials.write_text(f"version: 1\nrefs:\n  GATEWAY_KEY: {STORED}\n")
     bench.layout.env.write_text(f"WIKI_TOKEN={IN_ENV}\n")
+    bench.layout.home_patch.write_text(f"- id: gateway\n  config:\n    apiKey: {IN_PATCH}\n")
 
 
-@pytest.mark.parametrize("secret", [STORED, IN_ENV, SHAPED])
+@pytest.mark.parametrize("secret", [STORED, IN_ENV, IN_PATCH, SHAPED])
 def test_no_part_of_a_secret_in_a_job_s_command_is_shown(benches, caplog, secret):
     caplog.set_level(logging.INFO)
     bench, progress = benches(POLICY), []

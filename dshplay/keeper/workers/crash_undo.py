@@ -13,6 +13,7 @@ from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.keeper import blame
 from dshplay.keeper.events import Events
+from dshplay.keeper.masking import HomeSecrets
 from dshplay.keeper.memory import Memory
 from dshplay.keeper.settings import Settings
 from dshplay.keeper.supervisor import Supervisor
@@ -69,7 +70,8 @@ class CrashUndo:
         try:
             await worker.outcome()
         except Problem as problem:
-            self._memory.remember(undone=self._memory.get("undone") | {"error": problem.message})
+            error = HomeSecrets(self._settings.layout).mask(problem.message)
+            self._memory.remember(undone=self._memory.get("undone") | {"error": error})
 
     def notice(self) -> Undone | None:
         """What the status says of it. A success stands until the next change, and a failure while the crashes go on."""
