@@ -6,6 +6,7 @@ from dshplay.api import (
     Claim,
     Controller,
     Host,
+    Lock,
     Module,
     Problem,
     Requirement,
@@ -16,6 +17,9 @@ from dshplay.api import (
     packages,
     sources,
 )
+
+# npm's ranges, but not its tags, such as `latest`.
+_RANGE = r"[<>=~^ ]*(?:\d|[*xX]$)[\w.*+<>=~^| -]*"
 
 
 def _fetch(source: str, controller: Controller) -> str | Upload:
@@ -40,7 +44,9 @@ class DshBundle(Module):
     identity = ("name", "state", "enabled")
 
     name: str = arg("The package's name.")
-    version: str | None = arg("An exact version from the registry.", default=None)
+    version: str | None = arg(
+        "A version from the registry, or a range such as `^1.4`, which `dshplay.lock` fixes.", default=None
+    )
     source: str | Upload | None = arg(
         "A tarball or directory on the controller, a tarball's URL, or a git address with an optional `#ref`.",
         default=None,
@@ -52,6 +58,9 @@ class DshBundle(Module):
     state: Literal["present", "absent"] = arg("`absent` uninstalls it.", default="present")
     enabled: bool = arg("`false` installs without listing, which also suits a plugin that is no bundle.", default=True)
     allow_builds: bool | list[str] = arg("The packages whose build scripts may run; `true` is this one.", default=[])
+    dependencies: dict[str, str] = arg(
+        "Filled in from `dshplay.lock`: for each `PARENT>CHILD`, its version and checksum.", default={}
+    )
 
     @classmethod
     def claims(cls, task: dict[str, Any]) -> list[Claim]:
@@ -64,8 +73,11 @@ class DshBundle(Module):
             )
         if self.version and self.source:
             raise BadArgument("source", "`version` and `source` exclude each other", "keep one")
-        if self.version is not None and not re.fullmatch(packages.EXACT_VERSION, self.version):
-            raise BadArgument("version", f"'{self.version}' is not an exact version", "write one such as 1.4.0")
+        if self.version is not None and not re.fullmatch(_RANGE, self.version):
+            message = f"'{self.version}' is not an exact version or a range"
+            raise BadArgument("version", message, "write one such as 1.4.0 or ^1.4")
+        if self.checksum and self._is_range():
+            raise BadArgument("checksum", "a range has no one checksum", "leave it to dshplay.lock")
         if self.token is not None and not (self.registry and re.fullmatch(r"\S+", self.token)):
             raise BadArgument("token", "`token` needs `registry`, and cannot be empty or hold spaces", "check both")
         if self.registry and not re.fullmatch(r"https?://[^\s@]+", self.registry):
@@ -92,6 +104,22 @@ class DshBundle(Module):
                 "checksum", "only a tarball or a registry version has a checksum", "pin git by its commit"
             )
 
+    def _is_range(self) -> bool:
+        return self.version is not None and not re.fullmatch(packages.EXACT_VERSION, self.version)
+
+    def pinned(self, lock: Lock) -> dict[str, Any]:
+        if self.state == "absent" or not (self.version or self.source):
+            return {}
+        npmrc = sources.registry_settings(self.name, self.registry, self.token)
+        locked = lock.bundle(self.name, self.version, self.source, npmrc)
+        changes = {"dependencies": locked.get("dependencies", {}) | self.dependencies}
+        changes["checksum"] = self.checksum or locked.get("checksum")
+        if self.version:
+            changes["version"] = locked.get("version", self.version)
+        elif "commit" in locked:
+            changes["source"] = f"{str(self.source).partition('#')[0]}#{locked['commit']}"
+        return {name: value for name, value in changes.items() if value}
+
     def _builds(self) -> list[str]:
         return [self.name] * self.allow_builds if isinstance(self.allow_builds, bool) else self.allow_builds
 
@@ -103,17 +131,21 @@ class DshBundle(Module):
         npmrc = sources.registry_settings(self.name, self.registry, self.token)
         published, upload = controller.package(spec, npmrc, self.name in self._builds())
         sources.verify(published, self.checksum)
-        return {"source": upload, **dict.fromkeys(("version", "checksum", "registry", "token"))}
+        return {"source": upload, **dict.fromkeys(("version", "checksum", "registry", "token", "dependencies"))}
 
     def requirement(self, host: Host) -> Requirement | None:
         if self.state == "absent":
             return Requirement(self.name, None)
+        if self._is_range():
+            fix = "give the task's arguments without facts or registered results, or name an exact version"
+            raise Problem("a range is fixed by `apply`, before the play starts", fix, rule="unavailable")
         wanted = Requirement(
             self.name,
             self.version,
             tuple(sorted(self._builds())),
             None,
             sources.registry_settings(self.name, self.registry, self.token),
+            tuple((selector, pin.partition(" ")[0]) for selector, pin in sorted(self.dependencies.items())),
         )
         source = self.source
         if source is None:
@@ -177,8 +209,9 @@ class DshBundle(Module):
                 self.checksum
             ):
                 raise BadArgument(
-                    "checksum", f"the package's checksum is {recorded}", "check that it is the right package"
+                    "checksum", f"the package's checksum is {recorded}", "check it against the task, or dshplay.lock"
                 )
+        self._check_dependencies(host)
         try:
             if self.enabled:
                 host.profile.bundle_layers(self.name)
@@ -186,3 +219,11 @@ class DshBundle(Module):
             if problem.rule not in host.accepted:
                 raise
         return {"version": manifest.get("version")}
+
+    def _check_dependencies(self, host: Host) -> None:
+        for selector, pin in self.dependencies.items():
+            name, (version, _, checksum) = selector.partition(">")[2], pin.partition(" ")
+            installed = host.packages.integrity(name, version)
+            if checksum and installed not in (None, checksum):
+                message = f"its dependency {name}@{version} has the checksum {installed}, not that of dshplay.lock"
+                raise Problem(message, "check that the controller and this host use the same registry")

@@ -26,6 +26,14 @@ def _tags(given: tuple[str, ...]) -> frozenset[str]:
 @options.connection
 @click.option("-t", "--tags", multiple=True, metavar="TAGS", help="Only the tasks with one of these tags.")
 @click.option("--skip-tags", multiple=True, metavar="TAGS", help="Not the tasks with one of these tags.")
+@click.option(
+    "--update",
+    multiple=True,
+    is_flag=False,
+    flag_value="*",
+    metavar="[NAME]",
+    help="Move dshplay.lock to what is newest, for one bundle or skill or for all.",
+)
 @options.extra_vars
 @options.as_json
 def apply(
@@ -40,6 +48,7 @@ def apply(
     rollback_on_failure: bool,
     tags: tuple[str, ...],
     skip_tags: tuple[str, ...],
+    update: tuple[str, ...],
     extra_vars: tuple[str, ...],
     as_json: bool,
 ) -> None:
@@ -47,13 +56,15 @@ def apply(
     from dshplay.cli.display import Display
     from dshplay.fleet.rollout import Runner
     from dshplay.playbook.inventory import Inventory
+    from dshplay.playbook.lock import LockFile
     from dshplay.playbook.planner import Options
     from dshplay.playbook.project import Project, extra_variables
     from dshplay.playbook.reading import Reader
 
-    reader = Reader()
-    chosen = Options(extra_variables(reader, extra_vars), _tags(tags), _tags(skip_tags), check, diff)
+    reader, lock = Reader(), LockFile(playbook, update)
+    chosen = Options(extra_variables(reader, extra_vars), _tags(tags), _tags(skip_tags), check, diff, lock)
     rollouts = Project(playbook, reader, Inventory(reader, inventory), chosen, limit).rollouts()
+    lock.check_names()
     display = Display(quiet=as_json)
     runner = Runner(display, ssh_config, forks)
     # Like Ctrl-C, so that a play in this process is rolled back.
@@ -65,6 +76,11 @@ def apply(
     finally:
         display.rest()
     tallies = runner.tallies
+    # A version that no host took would fail every later run too.
+    if not check and any(tally.outcome in ("ok", "changed") for tally in tallies.values()):
+        lock.save()
+    for warning in dict.fromkeys(lock.warnings):
+        click.echo(f"warning: {warning}", err=True)
     if as_json:
         click.echo(
             json.dumps({"check": check, "hosts": {host: vars(tally) for host, tally in tallies.items()}}, default=repr)

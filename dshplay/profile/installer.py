@@ -30,6 +30,7 @@ class Requirement(NamedTuple):
     builds: tuple[str, ...] = ()
     archive: Callable[[], bytes] | None = None
     npmrc: tuple[tuple[str, str], ...] = ()
+    pins: tuple[tuple[str, str], ...] = ()  # the version for each `PARENT>CHILD` among its dependencies
 
 
 def _digest(directory: Path, files: Iterable[str]) -> str:
@@ -45,6 +46,10 @@ def _digest(directory: Path, files: Iterable[str]) -> str:
 def _own_files(directory: Path) -> list[str]:
     found = (path.relative_to(directory) for path in directory.rglob("*") if path.is_file())
     return sorted(path.as_posix() for path in found if "node_modules" not in path.parts)
+
+
+def _pins(receipt: dict[str, Any]) -> dict[str, str]:
+    return {selector: version for entry in receipt.values() for selector, version in entry.get("pins", {}).items()}
 
 
 class Installer:
@@ -78,7 +83,7 @@ class Installer:
         """Install what the manifest names and node_modules lacks."""
         profile = self.stage.profile
         missing = [
-            Requirement(name, spec, tuple(self.allowed_builds(name)))
+            Requirement(name, spec, tuple(self.allowed_builds(name)), pins=self._pins_of(name))
             for name, spec in profile.dependencies().items()
             if not profile.package_directory(name)
         ]
@@ -98,12 +103,22 @@ class Installer:
         lock = self.stage.load(self.layout.profile / LOCKFILE)
         return packages.field(lock, "packages", f"{name}@{version}", "resolution", "integrity")
 
+    def _pins_of(self, name: str) -> tuple[tuple[str, str], ...]:
+        return tuple(packages.section(self._receipt(), name, "pins").items())
+
+    def _has_pins(self, wanted: Requirement) -> bool:
+        """A package that was installed before it was locked is left alone if it has those very versions."""
+        installed = dict(self._pins_of(wanted.name))
+        if installed or not wanted.pins:
+            return not wanted.pins or installed == dict(wanted.pins)
+        return all(self.integrity(selector.partition(">")[2], version) for selector, version in wanted.pins)
+
     def _holds(self, wanted: Requirement) -> bool:
         directory = self.stage.location(self.layout.node_modules / wanted.name)
         present = directory is not None and (directory / MANIFEST).exists()
         if wanted.spec is None:
             return not present or wanted.name not in self.stage.profile.dependencies()
-        if directory is None or not present:
+        if directory is None or not present or not self._has_pins(wanted):
             return False
         entry = self._receipt().get(wanted.name)
         if entry is None:
@@ -172,10 +187,11 @@ class Installer:
         try:
             for each in batch:
                 self._declare(each)
-                receipt[each.name] = {"spec": each.spec, "builds": list(each.builds)}
+                receipt[each.name] = {"spec": each.spec, "builds": list(each.builds), "pins": dict(each.pins)}
             dependencies = stage.profile.dependencies()
             receipt = {name: entry for name, entry in receipt.items() if entry["spec"] == dependencies.get(name, "")}
-            key = json.dumps([dependencies, [(name, entry["builds"]) for name, entry in receipt.items()]])
+            asked = [(name, entry["builds"], entry.get("pins")) for name, entry in receipt.items()]
+            key = json.dumps([dependencies, asked])
             if key not in self._built or not (self._built[key] / "node_modules").exists():
                 stage.context.progress("pnpm install: " + ", ".join(each.name for each in batch))
                 self._built[key] = self._build(receipt, batch)
@@ -206,6 +222,10 @@ class Installer:
         builds |= {
             f"{name}@{entry['spec']}": name in allowed for name, entry in receipt.items() if ":" in entry["spec"]
         }
+        listed, were_ours = packages.section(settings, "overrides"), _pins(self._receipt())
+        settings.pop("overrides", None)
+        if overrides := _pins(receipt) | {key: listed[key] for key in listed if listed[key] != were_ours.get(key)}:
+            settings["overrides"] = overrides
         pnpm.install(self.stage, directory, settings, builds, allowed)
         modules = directory / "node_modules"
         modules.mkdir(exist_ok=True)

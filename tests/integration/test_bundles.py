@@ -45,9 +45,10 @@ def spy_on_pnpm(site, real=None):
     """The real pnpm behind a script that counts its installs."""
     calls = site.write("pnpm-calls", "")
     words = " ".join(f'"{word}"' for word in real or [runtime.pnpm(print)])
-    site.write("bin/pnpm", f'#!/bin/sh\n[ "$1" = --version ] || echo "$1" >> "{calls}"\nexec {words} "$@"\n').chmod(
-        0o755
-    )
+    site.write(
+        "bin/pnpm",
+        f'#!/bin/sh\n[ "$1" = --version ] || [ "$2" = --lockfile-only ] || echo "$1" >> "{calls}"\nexec {words} "$@"\n',
+    ).chmod(0o755)
     site.env["PATH"] = f"{site.project}/bin:{site.env['PATH']}"
     return lambda: len(calls.read_text().split())
 
@@ -98,7 +99,7 @@ def test_changed_content_at_the_same_path_and_version_is_noticed(site, source):
     for level in (1, 2):
         site.tarball("demo", config={"level": level})
         commit(site.project / "demo")
-        site.converge(task)
+        site.converge(task, "--update")
         assert site.rows()["demo"]["config"] == {"level": level}
     assert len(list(site.profile.glob(".dshplay/bundles/*"))) <= 1
 
@@ -269,11 +270,14 @@ def test_exclusive_removes_only_what_the_play_does_not_declare(site):
           tags: later
         - dsh_row: {{id: tool-web, preset: standard, disabled: true}}
     """
-    site.apply(f"""{kept}
+    site.apply(
+        f"""{kept}
         - dsh_bundle: {{name: extra, source: {site.bundle("extra")}}}
         - dsh_row: {{id: goal, disabled: true}}
         - dsh_row: {{id: tool-fs, preset: standard, disabled: true}}
-    """)
+    """,
+        play="vars: {dsh_accept: [row-pending, preset-failed]}",
+    )
     site.converge(f"        - dsh_profile: {{exclusive: true}}{kept}", "--skip-tags", "later")
     rows = site.rows()
     assert site.bundles() == list(site.manifest()["dependencies"]) == ["kept"]
