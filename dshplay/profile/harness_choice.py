@@ -79,6 +79,10 @@ class HarnessChoice:
         pinned = {"version": version, "executable": str(executable)}
         return self._files.write_state(self._layout.state / "runtime.json", pinned)
 
+    def unpin(self) -> bool:
+        path = self._layout.state / "runtime.json"
+        return self._files.write_state(path, {})
+
     def find(self) -> Release | None:
         executable = self.dsh_bin or self._recorded() or self._on_path
         if executable and executable not in self._releases:

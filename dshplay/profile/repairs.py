@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from dshplay.harness import packages
@@ -51,6 +52,18 @@ def _is_booted_by_desktop(stage: Stage, layout: Layout) -> bool:
     return layout.profile_name == stage.layout.profile_name and "desktop" in claimed
 
 
+def remove_all_but(stage: Stage, profile: Profile, version: str | None, wanted: Collection[str]) -> None:
+    """Take out every repair but those of the `wanted` packages for one release."""
+    root = profile.layout.profile_state / "repairs"
+    for name, spec in packages.section(profile.manifest(), _SECTION).items():
+        if str(spec).startswith(REPAIR_SPEC) and name not in wanted:
+            profile.set_dependency(name, None, _SECTION, shown=False)
+            stage.remove(profile.layout.node_modules / name, shown=False)
+    for each in stage.listdir(root):
+        if each != version or not wanted:
+            stage.remove(root / each, shown=False)
+
+
 def repair(stage: Stage, profile: Profile) -> None:
     """Make up for the defects of an official wheel."""
     layout, release = profile.layout, stage.harness.release
@@ -59,13 +72,7 @@ def repair(stage: Stage, profile: Profile) -> None:
     root = layout.profile_state / "repairs"
     wanted = {name: files for name, files in _replacements(release).items() if name not in profile.dependencies()}
     writes = len(stage.writes)
-    for name, spec in packages.section(profile.manifest(), _SECTION).items():
-        if str(spec).startswith(REPAIR_SPEC) and name not in wanted:
-            profile.set_dependency(name, None, _SECTION, shown=False)
-            stage.remove(layout.node_modules / name, shown=False)
-    for version in stage.listdir(root):
-        if version != release.version or not wanted:
-            stage.remove(root / version, shown=False)
+    remove_all_but(stage, profile, release.version, wanted)
     for name, files in wanted.items():
         copy, link = root / release.version / name, layout.node_modules / name
         _write(stage, copy, files)

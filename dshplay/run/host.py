@@ -14,6 +14,7 @@ from dshplay.profile.installer import Installer, Requirement
 from dshplay.profile.presets import Presets
 from dshplay.profile.private_values import PrivateValues
 from dshplay.profile.stage import Stage
+from dshplay.store import homes
 
 if TYPE_CHECKING:
     from dshplay.run.service_control import ServiceControl
@@ -35,6 +36,8 @@ class Host:
     def __init__(self, stage: Stage, directory: Path, tasks: Tasks) -> None:
         self._stage, self._directory, self._tasks = stage, directory, tasks
         self.layout = stage.layout
+        if not stage.context.check:
+            homes.remember(self.layout.home)
 
         # Files. Each write returns whether it changes anything.
         self.read, self.source, self.load = stage.read, stage.source, stage.load
@@ -76,6 +79,23 @@ class Host:
         """Make up for the defects of an official wheel, in every profile of the home."""
         for profile in self._stage.profiles():
             repairs.repair(self._stage, profile)
+
+    def remove_repairs(self) -> None:
+        """Take a wheel's repairs out of every profile, where they would displace another harness's packages."""
+        for profile in self._stage.profiles():
+            repairs.remove_all_but(self._stage, profile, None, ())
+
+    def free_release(self, version: str) -> str | None:
+        """Remove a release from the store, which can fetch it again. Returns what still needs it, if anything."""
+        from dshplay.store import cleaning  # start-up cost
+
+        for item in () if self.is_rehearsal else cleaning.releases(self.layout.home, version):
+            if item.user or item.unrecorded:
+                return item.user or "any home that is older than the store's records"
+            self.note(f"remove the harness {version} from the store")
+            if not self._stage.context.check:
+                cleaning.remove(item)
+        return None
 
     def follow_release(self) -> None:
         """Rewrite what the home's release has renamed or removed, in every profile."""

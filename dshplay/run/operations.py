@@ -84,6 +84,12 @@ def confirm_tasks(layout: Layout, progress: Progress, **tasks: Any) -> Result:
     return delegated.confirm_tasks(layout, progress, **tasks)
 
 
+def clean(layout: Layout, _progress: Progress, **options: Any) -> Result:
+    from dshplay.run.clean import clean_store
+
+    return clean_store(layout, **options)
+
+
 def hand_over(layout: Layout, _progress: Progress, **plays: Any) -> Result:
     from dshplay.run import deferred
 
@@ -137,6 +143,6 @@ OPERATIONS: dict[str, Callable[..., Result]] = {
     each.__name__: each
     for each in (
         *(status, url, logs, restart, resume, power, history, rollback, rescue, soak),
-        *(receive, hand_over, undo_task, confirm_tasks),
+        *(clean, receive, hand_over, undo_task, confirm_tasks),
     )
 }
