@@ -19,11 +19,14 @@ from dshplay.api import (
     team_rows,
 )
 
+# Neither sent nor removed: they are the host's own, or made by running the skill's scripts.
+_NOT_MIRRORED = (".git", ".env", "__pycache__", ".DS_Store")
+
 
 def _fetch(src: str, controller: Controller) -> str | Upload:
     if sources.is_git(src):
         return src
-    return controller.upload(src, leave_out=(".git", ".env", "__pycache__", ".DS_Store"))
+    return controller.upload(src, leave_out=_NOT_MIRRORED)
 
 
 class DshSkill(Module):
@@ -122,7 +125,7 @@ def _clear(host: Host, path: Path, files: set[Path], folders: set[Path]) -> None
     kind = host.stat(path, follow=False).kind
     if kind == "directory" and path in folders:
         for name in host.listdir(path):
-            if name != "__pycache__":  # which running the skill's scripts makes
+            if name not in _NOT_MIRRORED:
                 _clear(host, path / name, files, folders)
     elif not (kind == "file" and path in files):
         host.remove(path)

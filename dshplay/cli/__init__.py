@@ -23,10 +23,11 @@ _COMMANDS = {
     "apply": "apply",
     "validate": "validate",
     "render": "authoring",
-    "capture": "authoring",
+    "capture": "capture",
     "init": "authoring",
-    "doc": "authoring",
     "status": "status",
+    "doc": "doc",
+    "outdated": "outdated",
     "url": "hosts",
     "logs": "hosts",
     "restart": "hosts",
@@ -35,6 +36,8 @@ _COMMANDS = {
     "history": "history",
     "rollback": "history",
     "rescue": "rescue",
+    "dsh": "store",
+    "clean": "store",
 }
 
 

@@ -10,7 +10,7 @@ import click
 
 from dshplay import resources
 from dshplay.cli import FAILED, options
-from dshplay.errors import Problem, Problems, did_you_mean
+from dshplay.errors import Problem, Problems
 from dshplay.secrets import mask_shapes
 
 
@@ -64,25 +64,6 @@ def render(
 
 
 @click.command()
-@options.home
-@options.dsh_bin
-def capture(home: str | None, profile: str | None, dsh_bin: Path | None) -> None:
-    """Print a playbook that reproduces an existing home."""
-    from dshplay.authoring.capture import Capture
-    from dshplay.harness.layout import Layout
-    from dshplay.profile.stage import Stage
-    from dshplay.stage.context import RunContext
-
-    stage = Stage(Layout.chosen(home, profile), RunContext(dsh_bin and dsh_bin.absolute()))
-    if not stage.harness.find():
-        raise Problem("capturing needs the home's harness, to tell what its rows inherit", "name it with --dsh-bin")
-    captured = Capture(stage)
-    click.echo(captured.playbook(), nl=False)
-    for name, why in captured.left_out:
-        click.echo(f"warning: the row {name} is only a comment, since {why}", err=True)
-
-
-@click.command()
 @click.argument("directory", default=".", type=click.Path(path_type=Path, file_okay=False))
 def init(directory: Path) -> None:
     """Start a project, with a playbook and a CI workflow."""
@@ -100,39 +81,3 @@ def init(directory: Path) -> None:
         path.write_bytes(source.read_bytes())
         click.echo(f"created {path}")
     click.echo(f"\nNext: dshplay apply {directory / 'site.yml'} -i {directory / 'inventory.yml'} --check --diff")
-
-
-def _module_names() -> list[str]:
-    from dshplay.run.module import names_in
-
-    return sorted({*names_in(resources.MODULES), *names_in(Path("modules"))})
-
-
-def _complete_name(context: click.Context, argument: click.Parameter, typed: str) -> list[str]:
-    modules = [name for name in _module_names() if name.startswith(typed)]
-    return modules + options.complete_rules(context, argument, typed)
-
-
-@click.command()
-@click.argument("name", required=False, shell_complete=_complete_name)
-def doc(name: str | None) -> None:
-    """Show a module's reference, or what a rule means. Without a name, list the modules."""
-    from dshplay.authoring.reference import module_text
-    from dshplay.harness.rulebook import RULES
-    from dshplay.playbook.loader import find_module
-    from dshplay.run import module
-
-    names = _module_names()
-    refs = {each: ref for each in names if (ref := find_module(each, Path()))}
-    if name is None:
-        for each, ref in refs.items():
-            click.echo(f"{each:<18}{(module.load(ref).__doc__ or '').strip().partition(chr(10))[0]}")
-    elif name in refs:
-        click.echo(module_text(name, module.load(refs[name])))
-    elif name in RULES:
-        click.echo(f"{name} ({RULES[name].severity}): {RULES[name].about}")
-    else:
-        raise Problem(
-            f"there is no module or rule '{name}'",
-            did_you_mean(name, [*names, *RULES], "`dshplay doc` lists the modules"),
-        )

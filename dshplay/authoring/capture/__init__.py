@@ -1,0 +1,1 @@
+"""Writes a playbook, or a whole project, that reproduces an existing home."""
