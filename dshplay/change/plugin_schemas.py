@@ -9,6 +9,7 @@ from pathlib import Path
 
 from dshplay.change.trial import Trial
 from dshplay.errors import Problem
+from dshplay.profile.checks.tree import may_be_enabled
 from dshplay.profile.ignored_keys import configured_rows
 from dshplay.profile.plugin_code import is_built_in, keys_file, script_path
 from dshplay.profile.stage import Stage
@@ -19,7 +20,9 @@ from dshplay.system import disk
 def read_schemas(stage: Stage, plugins: Iterable[str] | None = None) -> None:
     """Add to the store the keys of each plugin whose content it has not seen. By default, the configured ones."""
     profile = stage.profile
-    names = {row.name for row in configured_rows(profile.tree())} if plugins is None else set(plugins)
+    # The code of a plugin that is switched off is not to run.
+    configured = (row.name for row in configured_rows(profile.tree()) if may_be_enabled(row))
+    names = set(configured if plugins is None else plugins)
     files = {name: keys_file(profile, name) for name in sorted(names) if not is_built_in(profile, name)}
     unread = {name: path for name, path in files.items() if path and not path.exists()}
     if not unread:

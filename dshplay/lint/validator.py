@@ -75,7 +75,10 @@ def validate(paths: Iterable[Path], settings: Settings, progress: Progress) -> R
 def _to_report(problems: list[Problem], ignored: frozenset[str]) -> list[Problem]:
     """Give each problem a known rule, leave out repeats and ignored warnings, and sort them by place."""
     unique: dict[object, Problem] = {}
+    renamed = {problem.position for problem in problems if problem.rule == "renamed"}
     for problem in problems:
+        if problem.rule == "unknown-config-key" and problem.lenient and problem.position in renamed:
+            continue  # the rename says more
         if problem.rule not in RULES:
             problem.rule = "unchecked" if problem.rule == "no-harness" else "task-failed"
         place = problem.position and (Path(problem.position.file).absolute(), problem.position.line)

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from dshplay.errors import Position, Problem, did_you_mean
 from dshplay.harness.composition import Row, Tree
 from dshplay.harness.config_keys import ConfigPath, PluginKeys, undeclared_keys
-from dshplay.profile.checks.tree import may_be_enabled
 from dshplay.profile.plugin_code import known_keys
 from dshplay.profile.profile import Profile
 
@@ -43,8 +42,8 @@ def in_config(row_id: Any, keys: PluginKeys | None, config: Any) -> Iterator[Ign
 
 
 def configured_rows(tree: Tree) -> Iterator[Row]:
-    """The rows that may run, and whose config comes from a file and not from the harness itself."""
-    for row in filter(may_be_enabled, tree.rows_with_presets()):
+    """The rows whose config comes from a file, and not from the harness itself."""
+    for row in tree.rows_with_presets():
         if isinstance(row.name, str) and isinstance(row.values.get("config"), dict) and row.config_origin()[0].path:
             yield row
 

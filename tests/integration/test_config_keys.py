@@ -141,6 +141,12 @@ def test_only_validate_boot_runs_a_third_party_plugin_and_later_runs_know_its_ke
     assert (found(site.home, site.dsh_bin), imports(site)) == ([("unknown-config-key", "warning", 1)], before)
 
 
+def test_a_home_with_ignored_keys_is_captured_as_a_playbook_that_applies(site):
+    write_profile(site, "- {id: goal, disabled: true, config: {gone: 1}}")
+    site.write("captured.yml", site.run("capture", "--dsh-bin", site.dsh_bin).stdout)
+    assert site.run("apply", "captured.yml", "--json").host["changed"] == 0
+
+
 def test_validate_finds_the_slip_in_a_playbook(site):
     (problem,) = problems(site.playbook(SLIP))
     assert (problem.rule, problem.position.line, problem.fix) == ("unknown-config-key", 4, "did you mean 'enabled'?")

@@ -143,9 +143,7 @@ def test_nothing_is_renamed_for_a_release_that_still_has_the_old_name(site):
 
 def test_what_takes_a_decision_is_named_and_left(site):
     patch = PRESET % SUBAGENT % ", persona: Be brief."
-    (problem,) = (
-        each for each in problems(write_profile(site, patch), site.dsh_bin, fix=True) if each.rule == "renamed"
-    )
+    (problem,) = problems(write_profile(site, patch), site.dsh_bin, fix=True)
     assert "agentPreset" in problem.fix and site.patch.read_text() == patch
 
 

@@ -162,7 +162,7 @@ def test_reported_cases(site, case, rule):
     [
         ("- {id: sesion-title, disabled: true}", "unknown-id", "error"),
         ("- {id: persona, disabled: true}", "unknown-id", "error"),
-        ("- {id: compaction-basic, config: {a: 1}}", "preset-row", "error"),
+        ("- {id: compaction-basic, config: {}}", "preset-row", "error"),
         ("- {id: hmr, name: '@deepseek-ai/cordis-plugin-hmr', disabled: true}", "name-mismatch", "error"),
         (f"- insert: [{{id: timer, name: {PLUGIN}}}]", "duplicate-id", "error"),
         ("- insert: [{id: a, name: '@deepseek-ai/dsh-gone'}]", "missing-package", "error"),

@@ -108,10 +108,8 @@ def _profile(stage: Stage, problems: list[Problem], uninstalled: Collection[str]
         problems += check_core_ids(tree, places, unseen)
         problems += check_empty_default_model(tree, places)
         return
-    renames = list(check_renames(profile, tree, places))
-    problems += renames
-    explained = {each.position for each in renames}
-    problems += (each for each in check_config_keys(profile, tree, places) if each.position not in explained)
+    problems += check_renames(profile, tree, places)
+    problems += check_config_keys(profile, tree, places)
     problems += check_shadowing(stage, tree)
     if not unseen:
         problems += References(profile, tree, places).check()
