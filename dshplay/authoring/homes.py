@@ -34,3 +34,11 @@ def home_or_stock(layout: Layout, dsh_bin: Path | None, progress: Progress) -> I
             ensure_profile(stage)
             learn_stored_secrets(stage)
         yield stage if stage.harness.find() else None
+
+
+def stock_home(dsh_bin: Path, progress: Progress) -> Stage:
+    """A home that is nowhere on disk, with the profile that this harness would create."""
+    stage = Stage(Layout(store.root() / "stock"), RunContext(dsh_bin, progress=progress))
+    stage.assume_missing(stage.layout.home)
+    ensure_profile(stage)
+    return stage

@@ -22,9 +22,9 @@ FAILED, INVALID, DRIFT, UNREACHABLE = 1, 2, 3, 4
 _COMMANDS = {
     "apply": "apply",
     "validate": "validate",
-    "render": "authoring",
+    "render": "render",
     "capture": "capture",
-    "init": "authoring",
+    "init": "init",
     "status": "status",
     "doc": "doc",
     "outdated": "outdated",

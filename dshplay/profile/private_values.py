@@ -19,6 +19,8 @@ from dshplay.secrets.names import named_items
 from dshplay.system import disk
 
 FOLDER = "secrets"
+# The checks before a commit, and the trial, have to read these.
+_NEVER_SECRET = ("id", "name", "serverName", "transport", "command", "cwd", "apiKeyEnv", "api", "prefix")
 _OWNERS = ("mcp.", "provider.", "preset.")
 # The harness reloads a row only when its text changes, so the revision counts the values that the file has had.
 _READ = "process.getBuiltinModule('fs').readFileSync(dshHomePath('{}'), 'utf8') /* revision {} */"
@@ -69,9 +71,11 @@ class PrivateValues:
         return hidden(config, "", ())
 
     def _is_secret(self, name: Any, value: str) -> bool:
-        if name in ("id", "name", "serverName", "transport", "apiKeyEnv", "api", "prefix"):
-            return False  # dshplay's own checks read these
-        return bool(shapes.find_under(name, value) or self._stage.secrets.found_in(value))
+        secrets = self._stage.secrets
+        # All of a vault's values are masked, also a user's name, and a trial needs the real paths that hold one.
+        is_path = bool(re.match(r"(?:~|\.{0,2}|[A-Za-z]:)[\\/]", value))
+        known = [each for each in secrets.found_in(value) if each in secrets.certain or not is_path]
+        return name not in _NEVER_SECRET and bool(known or shapes.find_under(name, value))
 
     def _store(self, path: Path, value: str, reference: Js | None) -> Js:
         stage, content = self._stage, value.encode(errors="surrogateescape")

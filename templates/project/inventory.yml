@@ -1,7 +1,9 @@
 # yaml-language-server: $schema=.schemas/inventory.json
 agents:
-  hosts:
-    localhost:
-    # agent1.example: {ansible_user: ops}
-  vars:
-    port: 3080
+  children:
+    staging:
+      hosts:
+        localhost:
+    production:
+      hosts:
+        # agent1.example: {ansible_user: ops}

@@ -175,3 +175,13 @@ def test_bad_arguments_are_all_reported_before_anything_runs(site):
 )
 def test_a_task_that_cannot_work_changes_nothing(site, tasks, said):
     assert said in site.refused(tasks)
+
+
+def test_a_masked_word_does_not_turn_a_server_s_paths_into_secrets(site):
+    tasks = """
+        - dsh_env: {name: DEPLOY_USER, value: deployer}
+        - dsh_mcp_server: {name: a, command: sh, args: [/home/deployer/a.sh], env: {WHO: deployer}}
+    """
+    site.apply(tasks)
+    config = configs(site)["mcp-a"]
+    assert config["args"] == ["/home/deployer/a.sh"] and config["env"]["WHO"] != "deployer"

@@ -9,8 +9,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with: {python-version: "3.12"}
-      # Set this repository variable to the git address, with a commit, that you install dshplay from.
-      - run: pip install "git+$DSHPLAY_SOURCE"
-        env:
-          DSHPLAY_SOURCE: ${{ vars.DSHPLAY_SOURCE }}
+      # The copy of dshplay that made this project. `dshplay init --refresh` replaces it.
+      - run: pip install .tools/dshplay-*.whl
+      - run: dshplay apply smoke.yml -i inventory.yml
       - run: dshplay validate . -i inventory.yml --strict --format github

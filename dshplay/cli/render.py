@@ -1,4 +1,4 @@
-"""The commands that help to write playbooks."""
+"""The command that prints the patch file that a playbook would leave."""
 
 from __future__ import annotations
 
@@ -8,9 +8,8 @@ from pathlib import Path
 
 import click
 
-from dshplay import resources
 from dshplay.cli import FAILED, options
-from dshplay.errors import Problem, Problems
+from dshplay.errors import Problems
 from dshplay.secrets import mask_shapes
 
 
@@ -61,23 +60,3 @@ def render(
             disk.write_atomic(out / name, text.encode(errors="surrogateescape"))
         else:
             click.echo(f"--- # {name}\n{text.rstrip()}\n" if len(files) > 1 else text, nl=False)
-
-
-@click.command()
-@click.argument("directory", default=".", type=click.Path(path_type=Path, file_okay=False))
-def init(directory: Path) -> None:
-    """Start a project, with a playbook and a CI workflow."""
-    starter = resources.TEMPLATES / "project"
-    files = {
-        directory / str(path.relative_to(starter)).replace("dot-", "."): path
-        for path in starter.rglob("*")
-        if path.is_file()
-    }
-    files |= {directory / ".schemas" / path.name: path for path in resources.SCHEMAS.glob("*.json")}
-    if taken := [str(path) for path in files if path.exists()]:
-        raise Problem(f"this would overwrite {', '.join(taken)}", "name an empty directory")
-    for path, source in sorted(files.items()):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(source.read_bytes())
-        click.echo(f"created {path}")
-    click.echo(f"\nNext: dshplay apply {directory / 'site.yml'} -i {directory / 'inventory.yml'} --check --diff")

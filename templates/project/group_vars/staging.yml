@@ -1,0 +1,1 @@
+default_model: team-small
