@@ -1,9 +1,10 @@
 """`capture --out` takes a whole home, and the project makes an equal one."""
 
+import json
 import shutil
 
 import pytest
-from support import snapshot
+from support import OLDER, snapshot
 from support.team_tasks import SECRETS, skill, team_tasks
 
 OLD_PRESET = """
@@ -104,3 +105,27 @@ def test_a_clone_without_node_modules_keeps_its_patches_of_a_bundle_s_rows(site)
     shutil.rmtree(site.home)
     site.run("apply", "out/site.yml")
     assert site.rows()["demo"] == before and before["disabled"]
+
+
+def test_a_server_that_takes_dsh_row_keeps_its_private_file(site):
+    site.with_patch("- insert: [{id: ours, name: '@deepseek-ai/dsh-mcp-client', config: {serverName: wiki}}]")
+    server = f"name: wiki, url: 'http://127.0.0.1:9', headers: {{Authorization: Bearer {SECRETS['WIKI_TOKEN']}}}"
+    site.apply(f"- dsh_runtime: {{version: {site.version}}}\n- dsh_mcp_server: {{{server}}}")
+    site.write(site.home / "profiles/broken/package.json", "{")
+    before = site.rows()["ours"], snapshot(site.home / "secrets")
+    assert "the profile broken is left out" in capture(site)[1]
+    shutil.rmtree(site.home)
+    site.run("apply", "out/site.yml")
+    assert (site.rows()["ours"], snapshot(site.home / "secrets")) == before
+
+
+def test_a_home_that_still_runs_0_1_keeps_its_layout(site):
+    site.env |= SECRETS
+    site.apply(f"- dsh_runtime: {{version: {OLDER}}}")
+    settings = {"web-search-deepseek": {"apiKey": SECRETS["WIKI_TOKEN"], "maxUses": 3}}
+    site.write(site.home / "settings.yaml", json.dumps(settings))
+    preset = site.write(site.home / ".agent-presets/reviewer/agent.cordis.yml", OLD_PRESET)
+    capture(site)
+    shutil.rmtree(site.home)
+    site.run("apply", "out/site.yml")
+    assert json.loads((site.home / "settings.yaml").read_text()) == settings and "You review" in preset.read_text()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ class Capture:
         service = self._stage.service()
         # The service's profile comes last, so that it starts once, with everything in place.
         order = sorted(self._profiles, key=lambda each: bool(service and service.profile == each.profile_name))
-        profiles = [self._profile(layout) for layout in order]
+        profiles = [*filter(None, map(self._profile, order))]
         # Each patch of the home's file goes to the first play in whose profile it does something.
         reached = [each.reached("home") for each in profiles]
         plays = []
@@ -58,12 +59,28 @@ class Capture:
         wanted = self.out.wanted_variables
         return "\n".join([*([f"# Export these secrets first: {', '.join(wanted)}"] if wanted else []), *plays])
 
-    def _profile(self, layout: Layout) -> ProfileTasks:
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        try:
+            settings = self._stage.load(self._layout.settings, private=True)
+        except Problem as problem:
+            self.out.left_out.append(f"settings.yaml is left out: {problem.message}")
+            return {}
+        self._stage.secrets.add_named(settings)
+        return settings if isinstance(settings, dict) else {}
+
+    def _profile(self, layout: Layout) -> ProfileTasks | None:
         stage = self._stage.view(layout, self._stage.context.dsh_bin)
         learn_stored_secrets(stage)
-        stage.secrets.add_named(stage.load(layout.settings, private=True))
+        try:
+            stage.profile.tree()
+        except Problem as problem:
+            if layout.profile_name == self._layout.profile_name or len(self._profiles) == 1:
+                raise
+            self.out.left_out.append(f"the profile {layout.profile_name} is left out: {problem.message}")
+            return None
         if not self._reads_old_layout:
-            self.out.left_out += old_layout.stage_as_rows(stage)
+            self.out.left_out += old_layout.stage_as_rows(stage, self._settings)
         for name in (".npmrc", "compatibility.json"):
             if stage.exists(layout.profile / name):
                 self.out.left_out.append(f"{name} of the profile {layout.profile_name} is left out")
@@ -110,7 +127,7 @@ class Capture:
             self.files.copy_task(layout.home / _INSTRUCTIONS)
         if self._reads_old_layout and stage.exists(layout.home / old_layout.PRESETS):
             self.files.copy_task(layout.home / old_layout.PRESETS)
-        settings = stage.load(layout.settings, private=True) if self._reads_old_layout else None
+        settings = self._settings if self._reads_old_layout else None
         if settings and self.out.holds_secret(settings):
             dest = Template("{{ dsh_home }}/settings.yaml")
             self.out.task("copy", {"content": settings, "dest": dest, "mode": "0600"})

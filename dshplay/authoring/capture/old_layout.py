@@ -17,15 +17,14 @@ from dshplay.profile.stage import Stage
 PRESETS = ".agent-presets"
 
 
-def stage_as_rows(stage: Stage) -> Iterator[str]:
+def stage_as_rows(stage: Stage, settings: dict[str, Any]) -> Iterator[str]:
     """Yields what could not be carried over, and why."""
-    settings = stage.load(stage.layout.settings, private=True)
     has_presets = stage.profile.tree().find(team_rows.PRESET_REGISTRY_ROW)
     for name in stage.listdir(stage.layout.home / PRESETS) if has_presets else ():
         if name not in Presets(stage).rows() and stage.stat(stage.layout.home / PRESETS / name).kind == "directory":
             yield from _preset(stage, name)
     row_for = {name: row for row in stage.profile.tree().rows() for name in section_names(row.id)}
-    for name, section in settings.items() if isinstance(settings, dict) else ():
+    for name, section in settings.items():
         try:
             if name == "agent-presets" and has_presets and (default := packages.field(section, "default")):
                 Presets(stage).make_default(default)
