@@ -35,7 +35,7 @@ def settle(stage: Stage) -> None:
 
 def _keep_secrets_private(stage: Stage) -> None:
     """Close each edited YAML or JSON file that holds a secret. `copy` and `template` see to their own."""
-    for path in {write.path for write in stage.writes}:
+    for path in {write.path for write in stage.writes if isinstance(write.after.data, Draft)}:
         entry = stage.stat(path, follow=False)
         if isinstance(entry.data, Draft) and entry.mode & 0o077 and stage.secrets.appear_in(entry.data.content):
             stage.set_attributes(path, entry.mode & 0o700)

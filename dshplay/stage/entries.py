@@ -10,6 +10,9 @@ from typing import Any, Literal, NamedTuple
 
 from dshplay.system.native import filesystem
 
+# How the name of an original begins that stays beside its old place, since the home is on another file system.
+SET_ASIDE, KEPT = ".dshplay-old-", ".dshplay-kept-"
+
 
 class Draft:
     """A file's next value. Its text is made once, when someone needs it."""

@@ -13,7 +13,7 @@ from dshplay.harness.packages import parse_manifest
 from dshplay.harness.syntax.document import Document
 from dshplay.harness.syntax.source import MAX_BYTES, Source
 from dshplay.harness.syntax.values import same
-from dshplay.stage.entries import NOTHING, Draft, Entry, Write, look
+from dshplay.stage.entries import KEPT, NOTHING, SET_ASIDE, Draft, Entry, Write, look
 from dshplay.system import disk
 from dshplay.system.native import filesystem
 
@@ -106,11 +106,13 @@ class Files:
     def exists(self, path: Path) -> bool:
         return self.stat(path).kind != "absent"
 
-    def listdir(self, path: Path) -> list[str]:
+    def listdir(self, path: Path, with_originals: bool = False) -> list[str]:
+        """List a directory. The originals that an undo keeps in it are left out, so that no task changes them."""
         real = self.resolve(path)
         backing = self._backing(real)
         names = set(os.listdir(backing) if backing and backing.is_dir() else ())
         names.update(each.name for each in self._staged if each.parent == real)
+        names = {name for name in names if with_originals or not name.startswith((SET_ASIDE, KEPT))}
         return sorted(name for name in names if self._at(real / name).kind != "absent")
 
     def read(self, path: Path) -> bytes | None:

@@ -60,6 +60,8 @@ def _clear_if_abandoned(lock: Path) -> None:
                 disk.remove_tree(lock)
         finally:
             claim.unlink()
+    else:  # whoever claimed it may have been killed as well
+        _clear_if_abandoned(claim)
 
 
 @contextmanager

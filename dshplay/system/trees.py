@@ -6,6 +6,7 @@ import errno
 import os
 import shutil
 import stat
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,6 +27,12 @@ def inventory(root: Path) -> dict[str, int]:
 
 def size(root: Path) -> int:
     return sum(inventory(root).values())
+
+
+def has_outside_links(root: Path) -> bool:
+    """Whether a file in a tree has another name outside it, which a copy would lose."""
+    names = Counter((status.st_ino, status.st_nlink) for _, status in disk.walk(root) if stat.S_ISREG(status.st_mode))
+    return any(count < links for (_, links), count in names.items())
 
 
 @contextmanager

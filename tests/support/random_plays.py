@@ -43,7 +43,7 @@ def survey(root):
 class Scene:
     def __init__(self, seed, home, tree, may_chown):
         self.random, self.layout, self.tree, self.may_chown = Random(seed), Layout(home), tree, may_chown
-        self.numbers, self.theirs = count(), []
+        self.numbers, self.theirs, self.was_killed = count(), [], False
         home.mkdir(parents=True)
         self._grow(tree, [])
         self.original = survey(tree)
@@ -137,6 +137,7 @@ class Scene:
 
     def killed(self, action):
         """Run it in a process that dies at a random write, and so do the first runs that recover."""
+        self.was_killed = True
         for each, limit in ((action, 150), (self.recover, 30), (self.recover, 30)):
             left = count(self.random.randrange(limit), -1)
             if not (child := os.fork()):
@@ -154,8 +155,12 @@ class Scene:
         self._transaction().recover()
 
     def check_is_original(self):
-        # A killed write may leave its temporary file.
-        now = {path: facts for path, facts in survey(self.tree).items() if ".tmp" not in str(path)}
+        # A kill may leave a temporary file, or an original that the history has yet to gather.
+        now = {
+            path: facts
+            for path, facts in survey(self.tree).items()
+            if not (self.was_killed and ".dshplay-" in str(path))
+        }
         differing = {path for path in {*now, *self.original} if now.get(path) != self.original.get(path)}
         assert not differing, [(path, str(self.original.get(path))[:99], str(now.get(path))[:99]) for path in differing]
         assert kept.listed(self.layout.state) == []
@@ -172,6 +177,10 @@ class Scene:
         assert {*self.theirs} <= {facts[3] for _, facts in found}
 
 
+def _without_originals(surveyed):
+    return {path: facts[:4] for path, facts in surveyed.items() if ".dshplay-old-" not in str(path)}
+
+
 def run(ending, seed, home, tree, may_chown):
     scene = Scene(seed, home, tree, may_chown)
     if ending == "fails":
@@ -186,11 +195,9 @@ def run(ending, seed, home, tree, may_chown):
         if ending == "is killed in a rollback":
             scene.killed(scene.roll_back)
         elif newest := len(operations.history(scene.layout, print)["history"]):
-            changed = survey(tree)
+            changed = _without_originals(survey(tree))
             scene.roll_back(), scene.check_is_original(), scene.roll_back(to=newest)
-            assert {path: facts[:4] for path, facts in survey(tree).items()} == {
-                path: facts[:4] for path, facts in changed.items()
-            }
+            assert _without_originals(survey(tree)) == changed
         scene.roll_back()
     scene.check_is_original()
 
@@ -203,4 +210,4 @@ def run_many(ending, seeds, homes, trees, may_chown):
 
 if __name__ == "__main__":
     for ending in ENDINGS:
-        run_many(ending, range(int(sys.argv[2])), Path(sys.argv[1], ending), Path(sys.argv[1], ending), may_chown=False)
+        run_many(ending, map(int, sys.argv[2:]), Path(sys.argv[1], ending), Path(sys.argv[1], ending), may_chown=False)

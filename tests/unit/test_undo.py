@@ -10,22 +10,23 @@ from support.places import other_file_system, run_unprivileged
 from dshplay.change.undo.timeline import Event, Timeline
 from dshplay.errors import Problem
 
-SEEDS = int(os.environ.get("UNDO_SEEDS", 20))
+# More with UNDO_SEEDS=500. The others once found faults: in what is kept, with hard links, with a lock left by a kill.
+SEEDS = [*range(int(os.environ.get("UNDO_SEEDS", 12))), 17, 31, 35, 43, 55, 58, 74, 80, 118, 135, 203]
 
 
 @pytest.mark.parametrize("ending", random_plays.ENDINGS)
 def test_nothing_is_lost_when_a_random_play(ending, tmp_path):
-    random_plays.run_many(ending, range(SEEDS), tmp_path, tmp_path, may_chown=not os.geteuid())
+    random_plays.run_many(ending, SEEDS, tmp_path, tmp_path, may_chown=not os.geteuid())
 
 
 @pytest.mark.parametrize("ending", random_plays.ENDINGS)
 def test_nothing_is_lost_on_another_file_system_when_a_random_play(ending, tmp_path):
     with other_file_system(than=tmp_path) as elsewhere:
-        random_plays.run_many(ending, range(SEEDS // 2), tmp_path, elsewhere, may_chown=not os.geteuid())
+        random_plays.run_many(ending, SEEDS, tmp_path, elsewhere, may_chown=not os.geteuid())
 
 
 def test_nothing_is_lost_without_root_s_rights(tmp_path):
-    run_unprivileged([sys.executable, random_plays.__file__, tmp_path, str(SEEDS // 2)])
+    run_unprivileged([sys.executable, random_plays.__file__, tmp_path, *map(str, SEEDS)])
 
 
 CHANGE, REMOVAL = Event(), Event(holds_originals=True)

@@ -51,6 +51,15 @@ class Change(NamedTuple):
     def is_aside_beside(self) -> bool:
         return self.aside is not None and self.aside.is_absolute()
 
+    def moved(self, old: Path, new: Path) -> Change:
+        """The same change, after a directory or file has gone from `old` to `new`."""
+
+        def follow(path: Path) -> Path:
+            return new / path.relative_to(old) if path.is_relative_to(old) else path
+
+        aside, source = (path and follow(path) for path in (self.aside, self.source))
+        return self._replace(path=follow(self.path), aside=aside, source=source)
+
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Change:
         aside, source = (Path(stored[key]) if key in stored else None for key in ("aside", "source"))

@@ -103,7 +103,7 @@ def _gather(log: UndoLog) -> Iterator[str]:
 def _copy_if_possible(path: Path, to: Path) -> bool:
     with suppress(OSError):
         size = trees.size(path)
-        if size <= MAX_BYTES and disk.has_room(to.parent, 2 * size):
+        if size <= MAX_BYTES and disk.has_room(to.parent, 2 * size) and not trees.has_outside_links(path):
             trees.copy(path, to)
             return True
     return False

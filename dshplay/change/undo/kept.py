@@ -9,6 +9,7 @@ from pathlib import Path
 
 from dshplay.change.undo.changes import Leftover, State
 from dshplay.errors import Problem
+from dshplay.stage.entries import KEPT
 from dshplay.system import disk, trees
 
 
@@ -28,7 +29,7 @@ def keep_original(state: Path, leftover: Leftover, original: Path) -> Leftover:
     place = _new_place(state, Path(leftover.path).name)
     _note(place, leftover := leftover._replace(kept=str(place)))
     if not trees.rename(original, place):
-        beside = original.with_name(f".dshplay-kept-{place.parent.name}")
+        beside = original.with_name(KEPT + place.parent.name)
         _note(place, leftover := leftover._replace(kept=str(beside)))
         disk.move(original, beside)
         disk.remove_if_empty([place.parent])
@@ -48,6 +49,14 @@ def keep_content(state: Path, leftover: Leftover, content: bytes, original: Stat
     except PermissionError:
         disk.write_atomic(place, content, original.mode)
     return leftover
+
+
+def origin_of(state: Path, path: Path) -> Path:
+    """Where a path came from, if it is part of something kept. Otherwise the path itself."""
+    for each in listed(state):
+        if each.kept and path.is_relative_to(each.kept):
+            return each.path / path.relative_to(each.kept)
+    return path
 
 
 def listed(state: Path) -> list[Leftover]:

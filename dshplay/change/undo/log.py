@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from dshplay.change.undo import contents
 from dshplay.change.undo.changes import Change, Delegation, State
 from dshplay.errors import Problem
 from dshplay.harness.layout import OURS, Layout
-from dshplay.stage.entries import Write
+from dshplay.stage.entries import SET_ASIDE, Write
 from dshplay.system import disk, trees
 from dshplay.system.native import filesystem
 
@@ -85,7 +85,9 @@ class UndoLog:
         """Log the writes, and then make them."""
         disk.make_private_directory(self.directory)
         first = len(self.changes)
-        self.changes += [self._describe(write) for write in writes]
+        described, writes = [*map(self._describe, writes)], [*_following_moves(writes)]
+        for change, write in zip(described, writes, strict=True):
+            self.changes.append(change._replace(source=write.after.prepared if write.after.is_only_copy else None))
         self.save()
         for index, write in enumerate(writes, first):
             # A rollback restores a directory's mode before what it holds.
@@ -114,7 +116,7 @@ class UndoLog:
                 # A copy could not bring back a hard link, or an owner whose file we have replaced with our own.
                 keeps_original = not before.content or status.st_nlink > 1 or new.owner is None
         aside = Path(f"aside-{os.urandom(6).hex()}") if keeps_original else None
-        return Change(path, before, after, aside, new.prepared if new.is_only_copy else None)
+        return Change(path, before, after, aside)
 
     def _set_aside(self, index: int) -> None:
         """Keep the original itself. That loses nothing of it, however large it is, and cannot be half done."""
@@ -123,7 +125,7 @@ class UndoLog:
         is_rewritten = change.before.kind == change.after.kind == "file"
         keep: Callable[[Path, Path], bool] = _link_or_rename if is_rewritten else trees.rename
         if not keep(change.path, self.directory / change.aside):
-            beside = change.path.with_name(f".dshplay-old-{os.urandom(6).hex()}")
+            beside = change.path.with_name(SET_ASIDE + os.urandom(6).hex())
             self.changes[index] = change._replace(aside=beside)
             self.save()
             if not keep(change.path, beside):
@@ -149,6 +151,19 @@ class UndoLog:
         for path in (*beside, *self.state.glob(f"{DISCARDED}*")):
             with suppress(OSError, RecursionError):  # it may hold another user's files, which must fail no change
                 disk.remove_tree(path)
+
+
+def _following_moves(writes: list[Write]) -> Iterator[Write]:
+    """Where something is moved in from a tree that an earlier write moves in, take it from that tree's new place."""
+    places: dict[Path, Path] = {}
+    for write in writes:
+        prepared = write.after.prepared
+        if prepared and (tree := next((each for each in prepared.parents if each in places), None)):
+            yield write._replace(after=write.after._replace(prepared=places[tree] / prepared.relative_to(tree)))
+        else:
+            yield write
+        if prepared:
+            places[prepared] = write.path
 
 
 def _link_or_rename(path: Path, aside: Path) -> bool:

@@ -6,7 +6,6 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from dshplay.change.undo.changes import Change
 from dshplay.change.undo.log import RECORD, UndoLog
 from dshplay.errors import Problem
 from dshplay.harness.layout import OURS
@@ -28,19 +27,11 @@ def _rebase(log: UndoLog, former: Path) -> None:
     log.record["home"] = str(log.home)
     if former == log.home:
         return
-
-    def rebased(path: Path) -> Path:
-        return log.home / path.relative_to(former) if path.is_relative_to(former) else path
-
-    def moved(change: Change) -> Change:
-        aside, source = (path and rebased(path) for path in (change.aside, change.source))
-        return change._replace(path=rebased(change.path), aside=aside, source=source)
-
     if os.path.exists(former / OURS) and not os.path.samefile(former, log.home):  # a copy, and the original lives on
         log.foreign = [change for change in log.changes if not change.path.is_relative_to(former)]
         log.changes = [change for change in log.changes if change.path.is_relative_to(former)]
         log.delegations = []
-    log.changes = [*map(moved, log.changes)]
+    log.changes = [change.moved(former, log.home) for change in log.changes]
     if "backup" in log.record:
         backup = Path(log.record["backup"])
         log.record["backup"] = str(log.state / backup.parent.name / backup.name)

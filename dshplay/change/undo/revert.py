@@ -32,9 +32,11 @@ def revert(files: Files, change: Change, directory: Path) -> Verdict:
     """Stage the reverse of a change from the log in `directory`."""
     path, before, after = change.path, change.before, change.after
     # Through a parent that has become a link, we would reach other files.
-    if files.resolve(path.parent) != path.parent or files.stat(path.parent).kind != "directory":
+    if any(files.stat(parent, follow=False).kind != "directory" for parent in reversed(path.parents)):
         return Verdict.REVERTED if before.kind == "absent" else Verdict.CLASH
     aside = change.aside and directory / change.aside
+    if aside and change.is_aside_beside:  # its directory may be on its way back too
+        aside = (files.location(aside.parent) or aside.parent) / aside.name
     if aside and not os.path.lexists(aside):
         return Verdict.GONE
     now = files.stat(path, follow=False)
@@ -46,7 +48,12 @@ def revert(files: Files, change: Change, directory: Path) -> Verdict:
             files.write(path, contents.load(directory, before.content))
     if before.kind == after.kind and not aside:
         return _revert_attributes(files, change) if now.kind == before.kind else Verdict.CLASH
-    if now.kind == after.kind == "directory" and before.kind == "absent" and not after.moved_in and files.listdir(path):
+    if (
+        now.kind == after.kind == "directory"
+        and before.kind == "absent"
+        and not after.moved_in
+        and _is_used(files, path)
+    ):
         return Verdict.REVERTED  # all that was ours in it has gone, and others use it
     verdict = _judge_occupant(files, change, directory)
     if verdict is not Verdict.CLASH:
@@ -60,7 +67,7 @@ def _judge_occupant(files: Files, change: Change, directory: Path) -> Verdict:
     """Decide whether what is at the path now may go."""
     path, before, after = change.path, change.before, change.after
     now = files.stat(path, follow=False)
-    is_empty = now.kind == "directory" and not files.listdir(path)
+    is_empty = now.kind == "directory" and not _is_used(files, path)
     if now.kind == "absent" or (is_empty and "directory" in (before.kind, after.kind)):
         return Verdict.REVERTED
     if (now.kind, now.target) != (after.kind, after.target):
@@ -76,12 +83,24 @@ def _judge_occupant(files: Files, change: Change, directory: Path) -> Verdict:
     return Verdict.REVERTED
 
 
+def _is_used(files: Files, directory: Path) -> bool:
+    return bool(files.listdir(directory, with_originals=True))
+
+
 def _has_grown(files: Files, root: Path, inventory: dict[str, int]) -> bool:
     """Whether a tree holds anything that it did not when it was moved in, apart from our own later changes."""
     location = files.location(root)
-    differing = trees.inventory(location).items() - inventory.items() if location else ()
-    entries = (files.stat(root / name, follow=False) for name, _ in differing)
-    return any(entry.kind != "absent" and entry.data is None and not entry.is_only_copy for entry in entries)
+    if location is None:
+        return False
+
+    def is_theirs(name: str) -> bool:
+        path = root / name
+        if path != root and files.location(path.parent) != (location / name).parent:
+            return False  # it goes with a directory that is being reverted too
+        entry = files.stat(path, follow=False)
+        return entry.kind != "absent" and entry.data is None and not entry.is_only_copy
+
+    return any(is_theirs(name) for name, _ in trees.inventory(location).items() - inventory.items())
 
 
 def _revert_attributes(files: Files, change: Change) -> Verdict:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from dshplay.change.undo import contents, delegations, kept
@@ -12,10 +12,10 @@ from dshplay.change.undo.changes import Change, Leftover
 from dshplay.change.undo.log import UndoLog, put
 from dshplay.change.undo.revert import Verdict, revert
 from dshplay.stage.context import Progress
-from dshplay.stage.entries import Write
+from dshplay.stage.entries import Write, look
 from dshplay.stage.files import Files
 from dshplay.system import disk, trees
-from dshplay.system.native import WINDOWS
+from dshplay.system.native import WINDOWS, filesystem
 
 _WHY = {
     Verdict.CLASH: "was not restored, because someone else has changed it since",
@@ -23,24 +23,54 @@ _WHY = {
 }
 
 
-def undo(log: UndoLog, progress: Progress) -> Iterator[Leftover]:
-    """Empty the log, newest first. Yields what could not be put back, whose original is then kept."""
+def undo(log: UndoLog, progress: Progress) -> list[Leftover]:
+    """Empty the log, newest first. Returns what could not be put back, whose original is then kept."""
+    leftovers: list[Leftover] = []
     skipped = _not_in_effect(log)
     times_changed = Counter(change.path for change in log.changes)
     while log.changes or log.delegations:
         if log.delegations and log.delegations[-1].position >= len(log.changes):
-            yield from delegations.undo(log.delegations[-1], progress)
+            leftovers += delegations.undo(log.delegations[-1], progress)
             log.delegations.pop()
             log.save()
             continue
         change = log.changes[-1]
         leftover = None if len(log.changes) - 1 in skipped else _undo(log, change)
+        _protect_again(change)
         log.changes.pop()
         if leftover:
-            yield leftover
+            leftovers.append(leftover)
+            _follow_to_kept(log, leftover)
         # Any other change is safe to undo twice.
-        if leftover or change.aside or change.source or times_changed[change.path] > 1:
+        if leftover or change.aside or change.source or times_changed[change.path] != 1:
             log.save()
+    # What was kept has gone again if the play itself had made it.
+    return [each for each in leftovers if not (each.kept and _is_gone(each.kept))]
+
+
+def _is_gone(path: str) -> bool:
+    """False also for what lies in another user's private directory."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return not isinstance(error, PermissionError)
+    return False
+
+
+def _follow_to_kept(log: UndoLog, leftover: Leftover) -> None:
+    """Undo the earlier changes to a kept original where it now is, so that it ends as the play found it."""
+    if leftover.kept and not leftover.is_restored:
+        place = Path(leftover.kept)
+        log.changes = [each.moved(Path(leftover.path), place.parent.resolve() / place.name) for each in log.changes]
+
+
+def _protect_again(change: Change) -> None:
+    """A read-only directory is writable while it is moved, and stays so if the run dies just then."""
+    mode = change.before.mode
+    if change.aside and change.before.kind == "directory" and not mode & 0o200:
+        with suppress(OSError):
+            if look(change.path)[:2] == ("directory", mode | 0o300):
+                filesystem.set_mode(change.path, mode)
 
 
 def _not_in_effect(log: UndoLog) -> set[int]:
@@ -65,8 +95,8 @@ def _undo(log: UndoLog, change: Change) -> Leftover | None:
         verdict = revert(files, change, log.directory)
         if verdict in _WHY:
             return _keep_original(log, change, _WHY[verdict])
-        with trees.writable(change.path.parent):
-            for write in files.pending():
+        for write in files.pending():
+            with trees.writable(change.path.parent):
                 leftover = _clear(log, change, write, verdict) or leftover
                 put(write)
     except PermissionError as error:
@@ -95,7 +125,7 @@ def _clear(log: UndoLog, change: Change, write: Write, verdict: Verdict) -> Left
 
 
 def _keep_original(log: UndoLog, change: Change, why: str) -> Leftover:
-    leftover = Leftover(str(change.path), why)
+    leftover = Leftover(str(kept.origin_of(log.state, change.path)), why)
     if change.aside and os.path.lexists(log.directory / change.aside):
         return kept.keep_original(log.state, leftover, log.directory / change.aside)
     if change.before.content:
