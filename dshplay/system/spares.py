@@ -44,6 +44,8 @@ def _parsed(content: bytes) -> dict[str, object] | None:
         state = json.loads(content)
     except (ValueError, RecursionError):
         return None
+    if isinstance(state, list):  # the companion's overlay, whose form is the harness's
+        return {"patches": state}
     return state if isinstance(state, dict) and "format" in state else None
 
 
