@@ -2,35 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-
-from dshplay.change import trial_needs
+from dshplay.change import live_rows, reach, trial_needs
 from dshplay.change.drivers.desktop import DesktopDriver
 from dshplay.change.drivers.driver import Driver
 from dshplay.change.drivers.managed import ManagedDriver
 from dshplay.change.executor import Executor, FileSteps
 from dshplay.change.health import HealthCheck
 from dshplay.change.home_views import HomeViews
+from dshplay.change.outcome import Outcome
 from dshplay.change.phase_log import PhaseLog
 from dshplay.change.plan import Harness, Situation, plan_change
-from dshplay.change.steps import ChangePlan
-from dshplay.change.undo_plan import Unfinished, plan_undo
+from dshplay.change.standstill import Standstill
+from dshplay.change.steps import ChangePlan, Phase
+from dshplay.change.undo_plan import Unfinished, may_reload_back, plan_undo
 from dshplay.harness.layout import Layout
 from dshplay.profile.stage import Stage
-from dshplay.protocol.service_spec import BOOT_WAIT, read_service
-from dshplay.service.keeper_session import KeeperSession, Resumed
+from dshplay.protocol.scope import Scope
+from dshplay.protocol.service_spec import read_service
 from dshplay.service.running_harnesses import profile_of, running_harnesses
-from dshplay.system.locks import Lock
+from dshplay.system import processes
 
 
 class Cutover:
-    def __init__(self, stage: Stage, log: PhaseLog, files: FileSteps, switching: Lock) -> None:
-        self._stage, self._log, self._files, self._switching = stage, log, files, switching
+    def __init__(self, stage: Stage, log: PhaseLog, files: FileSteps, standstill: Standstill) -> None:
+        self._stage, self._log, self._files, self._standstill = stage, log, files, standstill
         self._before = read_service(stage.layout)
         layout = Layout(stage.layout.home, self._booted_profile())
         self._views = HomeViews(stage, layout, self._before)
-        self._keeper = KeeperSession(layout, stage.context.progress)
+        self._keeper = standstill.keeper(layout, stage.context.progress)
         self._checks = HealthCheck(self._views, self._keeper)
         self._driver: Driver = (
             DesktopDriver(stage, self._before, self._keeper, log)
@@ -60,16 +59,6 @@ class Cutover:
             files=self._files,
         )
 
-    @contextmanager
-    def _keeper_stands_back(self) -> Iterator[None]:
-        """Keep the keeper from starting the harness or resuming its work.
-
-        A failure leaves the lock held, so that nothing runs on the failed boot before the undo.
-        """
-        self._switching.acquire(BOOT_WAIT, lambda: None)
-        yield
-        self._switching.release()
-
     def _situation(self) -> Situation:
         before, after, request = self._before, self._stage.service(), self._stage.request
         # Without a harness or a service, composing the trees would be for nothing.
@@ -79,44 +68,83 @@ class Cutover:
         harness = self._driver.look(after, is_affected=bool(impact or request.restart))
         views = self._views
         return Situation(
-            *(harness, before, after, impact, request, views.releases(), views.touches_service()),
+            harness,
+            before,
+            after,
+            impact,
+            request,
+            releases=views.releases(),
+            touches_service=views.touches_service(),
             installs=trial_needs.installs(views),
             removes_key=trial_needs.removes_key(views),
             is_customised=not harness.is_running and trial_needs.is_customised(views),
         )
 
-    def change(self) -> Resumed:
-        """Commit the stage. Returns what became of the sessions that this interrupted."""
-        with closing(self._keeper):
-            situation = self._situation()
-            plan = plan_change(situation)
-            self._executor(situation, plan).run(plan.checks)
-            with self._keeper_stands_back():
-                if plan.afterwards:
-                    situation = self._look_again(situation)
-                    plan = plan_change(situation)
-                    self._log.note_previous(self._driver.previous(situation.after))
-                executor = self._executor(situation, plan)
-                executor.run(plan.cutover)
-            executor.run(plan.afterwards)
-        return executor.resumed
+    def change(self) -> Outcome:
+        """Commit the stage."""
+        situation = self._situation()
+        if situation.before:
+            situation = self._without_doubt(situation)
+        plan = plan_change(situation)
+        self._executor(situation, plan).run(plan.checks)
+        with self._standstill.switching():
+            if plan.afterwards:
+                situation = self._look_again(situation)
+                plan = plan_change(situation)
+                self._log.note_previous(self._driver.previous(situation.after))
+            executor = self._executor(situation, plan)
+            executor.run(plan.cutover)
+        executor.run(plan.afterwards)
+        self._standstill.release()
+        return executor.outcome()
+
+    def _is_alive(self) -> bool:
+        return self._driver.pid is not None and processes.is_alive(self._driver.pid)
+
+    def _without_doubt(self, situation: Situation) -> Situation:
+        """Ask the live harness whether the rows that change need a restart."""
+        impact = situation.impact
+        if not (impact.is_in_doubt and situation.harness.is_running) or situation.request.restart:
+            return situation
+        self._keeper.await_ready(3)
+        found = live_rows.ask_reach(self._keeper.ask, list(impact.old_rows))
+        return situation if found is None else situation._replace(impact=reach.refine(impact, found))
 
     def _look_again(self, situation: Situation) -> Situation:
         """Allow for a harness that has ended, or been started, during the trial."""
         seen = self._driver.pid
         harness = self._driver.look_again(situation.after, situation.harness)
-        return situation._replace(harness=harness, just_started=self._driver.pid not in (seen, None))
+        situation = situation._replace(harness=harness, just_started=self._driver.pid not in (seen, None))
+        if not (situation.before or situation.after) and situation.impact.is_in_doubt and harness.is_running:
+            # Not before the trial: lending it the companion is a change to the live harness.
+            self._log.enter(Phase.CONTACTED)
+            if self._keeper.reach_companion(self._is_alive):
+                return self._without_doubt(situation)
+        return situation
 
     def undo(self) -> None:
         """Take back what the log holds, whichever run wrote it."""
         log = self._log
-        with closing(self._keeper):
-            with self._keeper_stands_back():
-                harness = self._driver.look(None, is_affected=False)
-                change = Unfinished(
-                    log.phases, harness, bool(self._before), log.wrote_files, bool(log.backup), bool(log.previous)
-                )
-                plan = plan_undo(change)
-                executor = self._executor(Situation(harness, self._before, None), plan)
-                executor.run(plan.cutover)
-            executor.run(plan.afterwards)
+        with self._standstill.switching():
+            harness = self._driver.look(None, is_affected=Phase.SWITCHED in log.phases)
+            phases = log.phases
+            if harness.is_running and log.switched_pid not in (None, self._driver.pid):
+                phases |= {Phase.RESTARTED}  # by someone else, and so on the new files
+            scope = self._scope_back() if harness.is_running and may_reload_back(phases) else None
+            change = Unfinished(
+                phases, harness, bool(self._before), log.wrote_files, bool(log.backup), bool(log.previous), scope
+            )
+            plan = plan_undo(change)
+            executor = self._executor(Situation(harness, self._before, None), plan)
+            executor.run(plan.cutover)
+        executor.run(plan.afterwards)
+        self._standstill.release()
+
+    def _scope_back(self) -> Scope | None:
+        """Find the work that reloading the old rows touches. None if that is in doubt, or takes a restart."""
+        rows = self._log.reloaded_rows
+        if rows is None or Phase.CONTACTED not in self._log.phases or not self._keeper.await_ready(3):
+            return None
+        found = live_rows.ask_reach(self._keeper.ask, rows)
+        scope = None if found is None else reach.joint_scope(rows, found)
+        return scope if isinstance(scope, Scope) else None

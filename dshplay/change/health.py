@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import json
-import time
 from pathlib import Path
-from typing import Any
 
 from dshplay.change.finding_places import as_problem
 from dshplay.change.home_views import HomeViews
@@ -15,10 +12,9 @@ from dshplay.change.trial_needs import removes_key
 from dshplay.errors import Problem, Problems
 from dshplay.harness.findings import Baseline, Finding, Harm, baseline, is_worse
 from dshplay.harness.health import Facts
-from dshplay.harness.syntax.values import from_json_form, same
 from dshplay.profile.stage import Stage
 from dshplay.protocol.service_spec import ServiceSpec
-from dshplay.service.keeper_session import RELOAD_WAIT, KeeperSession
+from dshplay.service.keeper_session import KeeperSession
 from dshplay.service.live_health import Health, ask_health, live_health
 
 # Faults of a copy that its placeholder keys cannot have caused.
@@ -126,27 +122,3 @@ def _refusal(stage: Stage, finding: Finding, prefix: str = "") -> Problem:
 
 def _warn(stage: Stage, finding: Finding) -> None:
     stage.warn(f"{as_problem(stage, finding).message}; {finding.fix}")
-
-
-def _is_loaded(live: dict[str, Any] | None, wanted: dict[str, Any] | None) -> bool:
-    if live is None or wanted is None:
-        return live is None and wanted is None
-    config = json.loads(json.dumps(live.get("config")), object_hook=from_json_form)
-    as_switched = not isinstance(wanted.get("disabled", False), bool) or (live["state"] == "disabled") == wanted.get(
-        "disabled", False
-    )
-    return as_switched and bool(wanted.get("group") or same(config or None, wanted.get("config") or None))
-
-
-def await_reload(keeper: KeeperSession, impact: Impact) -> bool:
-    """Wait until each changed row is as the files say. False if the harness has not picked them up."""
-    deadline = time.monotonic() + RELOAD_WAIT
-    while time.monotonic() < deadline:
-        if keeper.await_ready(1):
-            rows = keeper.rows()
-            live = {row["id"]: row for row in rows}
-            is_still = all(row["state"] != "loading" for row in rows)
-            if is_still and all(_is_loaded(live.get(row_id), wanted) for row_id, wanted in impact.rows.items()):
-                return True
-        time.sleep(0.1)
-    return False

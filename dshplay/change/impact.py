@@ -10,10 +10,8 @@ from dshplay.harness.composition import Patch, Tree
 from dshplay.harness.layout import COMPANION_ROW
 from dshplay.harness.syntax.values import same
 from dshplay.profile.stage import Stage
+from dshplay.protocol.scope import Scope
 from dshplay.service.managers import systemd
-
-# Seen to reload without disturbing agents. Other rows can dispose every agent, as `system-prompt` does.
-_SAFE_TO_RELOAD = frozenset({"session-log-deepseek"})
 
 
 class Impact(NamedTuple):
@@ -22,11 +20,19 @@ class Impact(NamedTuple):
     rows: dict[Any, Patch | None]
     restart: Reason | None
     packages: bool = False
+    old_rows: dict[Any, Patch] = {}  # those of `rows` that exist already, as they are now
+    scope: Scope = Scope()  # the work that a reload touches
+    swapped: tuple[Any, ...] = ()  # the rows whose new values the harness swaps in place
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether only the live harness can say if this needs its restart."""
+        return self.restart is not None and self.restart.cause is Cause.UNSAFE_ROW
 
     @property
     def outlasts_reload(self) -> bool:
         """Whether a reload would leave part of it out, and not merely disturb the agents."""
-        return self.restart is not None and self.restart.cause is not Cause.UNSAFE_ROW
+        return self.restart is not None and not self.restart.is_about_reloading
 
     def __bool__(self) -> bool:
         return bool(self.rows or self.restart)
@@ -76,7 +82,9 @@ def assess(staged: Stage, untouched: Stage) -> Impact:
     new = _flat(tree)
     rows = {row_id: new.get(row_id) for row_id in old | new if not same(old.get(row_id), new.get(row_id))}
     scripts = {path.as_uri() for path in paths} & {str(row.get("name")) for row in old.values()}
-    unsafe = [row_id for row_id in rows if row_id in old and row_id not in _SAFE_TO_RELOAD]
-    if unsafe or scripts:
-        restart = restart or (Reason(Cause.UNSAFE_ROW, str(unsafe[0])) if unsafe else Reason(Cause.SCRIPT))
-    return Impact(rows, restart, bool(code or scripts))
+    old_rows = {row_id: old[row_id] for row_id in rows if row_id in old}
+    if scripts:
+        restart = restart or Reason(Cause.SCRIPT)
+    if old_rows:
+        restart = restart or Reason(Cause.UNSAFE_ROW, str(next(iter(old_rows))))
+    return Impact(rows, restart, bool(code or scripts), old_rows)

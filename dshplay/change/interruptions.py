@@ -16,6 +16,18 @@ class InsideHarness(Exception):
     """This run is an agent's tool call, which a drain would wait for, and a restart would end."""
 
 
+class Postponed(Exception):
+    """The drain has timed out under `on_timeout: later`, so the keeper is to apply the change after `waits`."""
+
+    def __init__(self, waits: list[str]) -> None:
+        self.waits = waits
+        self.notice = f"not applied yet: the keeper applies this after {'; '.join(waits)}; see `dshplay status`"
+
+    def as_failure(self) -> Problem:
+        """For a change that cannot be left to the keeper."""
+        return Problem(f"the drain timed out, waiting for {'; '.join(self.waits)}", "run this when that has ended")
+
+
 class StillDown(Problem):
     """A change has been undone, and the old harness does not start either. The keeper goes on trying."""
 

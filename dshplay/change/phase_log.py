@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from dshplay.change.impact import Impact
 from dshplay.change.steps import Phase
 from dshplay.change.undo.log import UndoLog
 from dshplay.protocol.service_spec import ServiceSpec
@@ -34,9 +35,27 @@ class PhaseLog:
         """The ids of the rows that the change is about."""
         return list(self._record.get("rows", ()))
 
-    def enter_switch(self, rows: list[Any]) -> None:
+    @property
+    def reloaded_rows(self) -> list[Any] | None:
+        """Those of `rows` whose values were not swapped in place. None if the log does not say."""
+        reloaded: list[Any] | None = self._record.get("reloaded")
+        return reloaded
+
+    @property
+    def switched_pid(self) -> int | None:
+        """The harness that ran when the change was made."""
+        pid: int | None = self._record.get("pid")
+        return pid
+
+    def enter_switch(self, impact: Impact, pid: int | None) -> None:
         """Log that a harness may see these rows change. A play can commit more than once."""
-        self._save({Phase.SWITCHED.value: True, "rows": list(dict.fromkeys([*self.rows, *rows]))})
+        reloaded = [row for row in impact.rows if row not in impact.swapped]
+        facts = {
+            "rows": list(dict.fromkeys([*self.rows, *impact.rows])),
+            "reloaded": list(dict.fromkeys([*(self.reloaded_rows or ()), *reloaded])),
+            "pid": self._record.get("pid", pid),
+        }
+        self._save({Phase.SWITCHED.value: True, **facts})
 
     @property
     def is_for_application(self) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dshplay.change.impact import Impact
 from dshplay.change.reasons import Cause, Reason
-from dshplay.change.steps import ChangePlan, Step, only
+from dshplay.change.steps import ChangePlan, Step, Way, only
 from dshplay.protocol.service_spec import ServiceSpec
 from dshplay.stage.service_request import NO_REQUEST, ServiceRequest
 
@@ -59,6 +59,16 @@ def plan_change(situation: Situation) -> ChangePlan:
     return _for_process(situation)
 
 
+def explain(plan: ChangePlan, impact: Impact) -> str:
+    """Say why a change goes the way that it does."""
+    if plan.reason:
+        return str(plan.reason)
+    if plan.way is not Way.RELOAD:
+        return ""
+    reloaded = ", ".join(f"'{row}'" for row in impact.old_rows if row not in impact.swapped)
+    return f"only work that uses {reloaded} is held"
+
+
 def _asked(request: ServiceRequest) -> Reason | None:
     return Reason(Cause.ASKED, request.restart) if request.restart else None
 
@@ -103,9 +113,9 @@ def _for_process(situation: Situation) -> ChangePlan:
     stops = bool(runs and should_run is not None and reason)
     starts = bool(should_run and (stops or not runs))
     reloads = bool(runs and not stops and impact)
-    # New rows, and the few that are known to be safe, need no keeper in a harness that has none.
-    drains = stops or (reloads and bool(before or after or impact.restart))
-    watches_reload = reloads and drains
+    drains = stops or (reloads and bool(impact.restart or impact.scope))
+    # New rows need no keeper in a harness that has none.
+    watches_reload = reloads and bool(before or after or impact.old_rows or drains)
 
     redefined = after != before or situation.touches_service
     has_keeper = after and (after.running or not after.keeper_supervises)
@@ -116,6 +126,7 @@ def _for_process(situation: Situation) -> ChangePlan:
             (Step.TRIAL, _needs_trial(situation, starts=starts, disturbs=stops or reloads)),
         ),
         cutover=only(
+            (Step.CONNECT, watches_reload and not drains),
             (Step.DRAIN, drains),
             (Step.STOP, stops),
             (Step.BACK_UP, releases),
@@ -124,20 +135,21 @@ def _for_process(situation: Situation) -> ChangePlan:
             (Step.UPDATE_KEEPER, updates_keeper and not watches_reload),
             (Step.START, starts),
             (Step.AWAIT_RELOAD, watches_reload),
-            (Step.AWAIT_COMPANION, runs and not (starts or drains) and after and after.adopted),
+            (Step.AWAIT_COMPANION, runs and not (starts or drains or watches_reload) and after and after.adopted),
             (Step.VERIFY, starts or watches_reload),
             (Step.KEEP_RELEASE, releases),
             (Step.ADVISE_RESTART, reloads and not after and impact.outlasts_reload),
         ),
         afterwards=only(
-            (Step.RESUME, drains or starts),
+            (Step.RESUME, drains or starts or watches_reload),
             # Not earlier: a new keeper would open the gate before the reload has been checked.
             (Step.UPDATE_KEEPER, updates_keeper and watches_reload),
             (Step.WITHDRAW, True),
         ),
         if_not_reloaded=(Step.DRAIN, Step.STOP, Step.START) if after else (Step.ADVISE_RESTART,),
-        reason=reason if stops or (reloads and impact.outlasts_reload) else None,
+        reason=reason if stops or (reloads and impact.restart) else None,
         switches=stops or reloads or starts,
+        scope=None if stops or impact.restart else impact.scope,
         needs_drain=stops,
     )
 
@@ -147,12 +159,14 @@ def _for_application(situation: Situation) -> ChangePlan:
     asked, is_open = _asked(situation.request), situation.harness.is_running
     restarts = situation.harness is Harness.APP_RESTARTABLE and bool(asked or impact.restart)
     by_hand = is_open and not restarts and bool(asked or impact.outlasts_reload)
-    drains = is_open and bool(impact or restarts)
+    switches = is_open and bool(impact or restarts)
+    drains = switches and bool(restarts or impact.restart or impact.scope)
     # Before a restart too, so that a refusal has one whole reload to take back.
     watches_reload = is_open and bool(impact.rows) and not by_hand and not (restarts and impact.packages)
     return ChangePlan(
         checks=only((Step.TRIAL, impact or restarts)),
         cutover=only(
+            (Step.CONNECT, switches and not drains),
             (Step.DRAIN, drains),
             (Step.WRITE, True),
             (Step.UPDATE_KEEPER, after and not is_open),
@@ -162,12 +176,13 @@ def _for_application(situation: Situation) -> ChangePlan:
             (Step.ADVISE_RESTART, by_hand),
         ),
         afterwards=only(
-            (Step.RESUME, drains),
+            (Step.RESUME, switches),
             (Step.UPDATE_KEEPER, after and is_open and situation.touches_service),
             (Step.WITHDRAW, True),
         ),
         if_not_reloaded=only((Step.ADVISE_RESTART, not restarts)),
         reason=(asked or impact.restart) if restarts or by_hand else None,
-        switches=drains,
+        switches=switches,
+        scope=None if restarts or impact.restart else impact.scope,
         needs_drain=True,
     )

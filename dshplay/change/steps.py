@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from dshplay.change.reasons import Reason
+from dshplay.protocol.scope import Scope
 
 
 class Step(Enum):
@@ -14,7 +15,8 @@ class Step(Enum):
     TRIAL = auto()  # boot a copy of the changed home
 
     # The way forward.
-    DRAIN = auto()  # hold the agents, and wait until a stop would cut nothing off
+    CONNECT = auto()  # to the companion, for a change that holds nobody
+    DRAIN = auto()  # wait until a stop or a reload would cut nothing off, and hold the agents there
     STOP = auto()
     BACK_UP = auto()  # copy the data that another release may rewrite
     WRITE = auto()  # put the staged files in place
@@ -44,8 +46,18 @@ class Phase(Enum):
     CONTACTED = "contacted"  # a keeper, and perhaps a companion, may have been brought in
     SWITCHED = "switched"  # a harness may have seen the new files, or have been stopped for them
     STOPPED = "stopped"
-    RESTARTED = "restarted"  # the Desktop application has been asked to restart, and has not declined
+    RESTARTED = "restarted"  # a new boot may have begun, with the new files
     FINAL = "final"
+
+
+class Way(str, Enum):
+    """What a change does to the harness's process, for people and for the JSON."""
+
+    LIVE = "live"  # nobody is held
+    RELOAD = "reload"
+    START = "start"
+    STOP = "stop"
+    RESTART = "restart"
 
 
 class ChangePlan(NamedTuple):
@@ -57,11 +69,20 @@ class ChangePlan(NamedTuple):
     if_not_reloaded: tuple[Step, ...] = ()  # what follows AWAIT_RELOAD when it waits in vain
     reason: Reason | None = None  # why the harness is restarted or stopped, or should be
     switches: bool = False  # a harness will see the new files
+    scope: Scope | None = None  # the only work that a drain is about, if not all
     needs_drain: bool = False  # the change fails if the harness cannot be drained
 
     @property
     def steps(self) -> tuple[Step, ...]:
         return (*self.checks, *self.cutover, *self.afterwards)
+
+    @property
+    def way(self) -> Way:
+        if Step.START in self.cutover:
+            return Way.RESTART if Step.DRAIN in self.cutover else Way.START
+        if Step.STOP in self.cutover:
+            return Way.STOP
+        return Way.RELOAD if Step.DRAIN in self.cutover else Way.LIVE
 
 
 def only(*candidates: tuple[Step, object]) -> tuple[Step, ...]:

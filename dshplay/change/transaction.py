@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from dshplay import store
-from dshplay.change.interruptions import StillDown, refuse_from_command, refuse_from_inside
+from dshplay.change.interruptions import Postponed, StillDown, refuse_from_command, refuse_from_inside
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.profile.stage import Stage
@@ -19,6 +19,7 @@ from dshplay.system import disk
 
 if TYPE_CHECKING:
     from dshplay.change.cutover import Cutover
+    from dshplay.change.outcome import Forecast, Outcome
     from dshplay.change.undo.changes import Leftover
     from dshplay.change.undo.log import UndoLog
     from dshplay.system.locks import Lock
@@ -53,7 +54,8 @@ class Transaction:
         self.entry: UndoLog | None = None  # once it is in the history
         self.archived: int | None = None  # the entry's number, unless it must not be rolled back by itself
         self.leftovers: list[Leftover] = []  # of the last undo
-        self.resumed: dict[str, dict[str, str]] = {}
+        self._outcome: Outcome | None = None  # of its commits so far
+        self._forecast: Forecast | None = None  # in check mode
         self.requested_on: str | None = None  # the boot on which a restart was asked for
         self.only_recovers = False
         self._replay = replay
@@ -85,6 +87,7 @@ class Transaction:
 
     def lock(self) -> None:
         """Keep other runs off the home until `close`."""
+        from dshplay.change.standstill import Standstill
         from dshplay.change.undo import history
         from dshplay.change.undo.log import pending_directory
         from dshplay.system.locks import Lock
@@ -96,8 +99,8 @@ class Transaction:
         lock.acquire(OTHER_RUN_WAIT, self._before_waiting)
         self._held.callback(lock.release)
         lock.sign()
-        self._lock, self._switching = lock, Lock(self.layout.state / "switching")
-        self._held.callback(self._switching.release)
+        self._lock, self._standstill = lock, Standstill(self.layout)
+        self._held.callback(self._standstill.release)
         if (pending := pending_directory(self.layout)).exists():
             self.stage.context.progress("undoing a change that an earlier run left unfinished")
             disk.mend(pending)
@@ -113,7 +116,7 @@ class Transaction:
             self.stage.warn(problem.message)
             self.stage.request = self.stage.request._replace(left_down=True)
             log.discard()
-            self._switching.release()
+            self._standstill.release()
 
     def _before_waiting(self) -> None:
         status = _status(self.layout)
@@ -143,18 +146,38 @@ class Transaction:
         if self._is_guest and (stage.request or self._writes_in_home()):
             ownership.refuse_another_user_s(stage.layout)
         self._settle()
-        if stage.context.check or not (stage.pending() or stage.request):
+        if not (stage.pending() or stage.request):
+            return
+        if stage.context.check:
+            self._foretell()
             return
         self.lock()
         self._refresh()
         if self.requested_on and self.requested_on != (_status(self.layout)["boot_id"] or "-"):
             stage.request = stage.request._replace(restart=None)  # another run has done that while we waited
         log = self.open_log()
-        self.resumed |= self._cutover(log).change()
+        outcome = self._cutover(log).change()
+        self._outcome = self._outcome.then(outcome) if self._outcome else outcome
+        log.record["harness"] = self.effect()
         stage.forget()
         if log.record.get("final"):
             self.finish()
             self.archived = None
+
+    def _foretell(self) -> None:
+        from dshplay.change.forecast import forecast
+
+        self._forecast = None if self._is_guest else forecast(self.stage)
+
+    @property
+    def resumed(self) -> dict[str, dict[str, str]]:
+        """What became of each session that was interrupted."""
+        return self._outcome.resumed if self._outcome else {}
+
+    def effect(self) -> dict[str, Any] | None:
+        """What this has done to the harness, or in check mode would do, in the form that is shown."""
+        known = self._forecast or self._outcome
+        return known.shown() if known else None
 
     def _writes_in_home(self) -> bool:
         home = self.stage.resolve(self.stage.layout.home)
@@ -193,7 +216,7 @@ class Transaction:
                     self.stage.warn(str(leftover))
 
         stage = self.stage.view(self.layout, None) if self._is_guest else self.stage
-        return Cutover(stage, PhaseLog(log), FileSteps(write, restore, log.discard), self._switching)
+        return Cutover(stage, PhaseLog(log), FileSteps(write, restore, log.discard), self._standstill)
 
     # The end
 
@@ -256,7 +279,7 @@ class Transaction:
         if failed:
             raise Problem("\n".join(["some work was not resumed:", *failed]), "try again with `dshplay resume`")
 
-    def run(self) -> None:
+    def run(self, *, may_postpone: bool = False) -> None:
         """Commit and finish, for a command that is one whole change."""
         try:
             self.commit()
@@ -265,6 +288,8 @@ class Transaction:
             self.finish()
         except BaseException as error:
             self.roll_back()
+            if isinstance(error, Postponed) and not may_postpone:
+                raise error.as_failure() from None
             if isinstance(error, Problem):
                 error.message = "\n".join([error.message, *map(str, self.leftovers)])
             raise

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dshplay.change.plan import Harness
 from dshplay.change.steps import ChangePlan, Phase, Step, only
+from dshplay.protocol.scope import Scope
 
 
 class Unfinished(NamedTuple):
@@ -17,9 +18,17 @@ class Unfinished(NamedTuple):
     wrote_files: bool
     has_backup: bool = False
     ran_before: bool = False  # a harness was running when the change began
+    scope: Scope | None = None  # the only work that reloading the old rows touches, if the harness says so
+
+
+def may_reload_back(phases: frozenset[Phase]) -> bool:
+    """Whether all that a harness has seen of a change is rows, which it has reloaded."""
+    return Phase.SWITCHED in phases and not phases & {Phase.STOPPED, Phase.RESTARTED}
 
 
 def plan_undo(change: Unfinished) -> ChangePlan:
+    if change.scope is not None:
+        return _by_reloading(change)
     if change.harness.is_application:
         return _for_application(change)
     if not (change.phases or change.has_service):
@@ -43,6 +52,22 @@ def plan_undo(change: Unfinished) -> ChangePlan:
             (Step.CLOSE_LOG, True),
         ),
         afterwards=only((Step.RESUME, starts or reloads), (Step.WITHDRAW, True)),
+    )
+
+
+def _by_reloading(change: Unfinished) -> ChangePlan:
+    restarts = change.has_service and change.ran_before
+    return ChangePlan(
+        cutover=only(
+            (Step.DRAIN_FOR_UNDO, change.scope),
+            (Step.RESTORE_FILES, True),
+            (Step.AWAIT_OLD_ROWS, True),
+            (Step.REFRESH_MANAGER, True),
+            (Step.CLOSE_LOG, True),
+        ),
+        afterwards=(Step.RESUME, Step.UPDATE_KEEPER, Step.WITHDRAW),
+        if_not_reloaded=(Step.DRAIN_FOR_UNDO, Step.STOP, Step.START_PREVIOUS) if restarts else (),
+        scope=change.scope,
     )
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import click
 
 from dshplay.cli import FAILED, UNREACHABLE, options
+from dshplay.cli.effect import effect_line
 from dshplay.fleet.answer import Answer
 
 on_hosts = options.combine(options.home, options.inventory, options.connection, options.as_json)
@@ -85,3 +86,5 @@ def local_time(seconds: float) -> str:
 def resume_lines(result: dict[str, Any]) -> Iterator[str]:
     yield from (f"warning: {text}" for text in result.get("warnings", ()))
     yield from (f"{session}: {each['outcome']}: {each['why']}" for session, each in result.get("resumed", {}).items())
+    if effect := result.get("harness"):
+        yield effect_line(effect)

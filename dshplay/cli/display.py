@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from dshplay.cli.effect import effect_line
+
 if TYPE_CHECKING:
     from dshplay.fleet.rollout import Tally
 
@@ -129,6 +131,8 @@ class Display:
             ]
             outcome = "" if tally.outcome in ("ok", "changed") else tally.outcome
             self.say(f"{host:<{width}} : {' '.join(cells)} {outcome}".rstrip())
+            for effect in tally.harness:
+                self.say(f"  {effect_line(effect)}")
             for each in tally.leftovers:
                 self.say(paint(f"  {leftover_line(each)}", "magenta"))
 

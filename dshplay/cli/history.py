@@ -37,9 +37,10 @@ def _did(entry: dict[str, Any]) -> Iterator[str]:
 def _history(result: dict[str, Any]) -> Iterator[str]:
     def row(entry: dict[str, Any]) -> list[Any]:
         did = "; ".join(_did(entry)) + (f" (undone by {entry['undone_by']})" if entry["undone_by"] else "")
-        return [entry["id"], entry["time"] and local_time(entry["time"]), entry["playbook"], entry["play"], did]
+        paused = f"{entry['harness']['paused']:g} s" if entry.get("harness") else "-"
+        return [entry["id"], entry["time"] and local_time(entry["time"]), entry["playbook"], entry["play"], paused, did]
 
-    yield from table([["ID", "TIME", "PLAYBOOK", "PLAY", "DID"], *map(row, result["history"])])
+    yield from table([["ID", "TIME", "PLAYBOOK", "PLAY", "PAUSED", "DID"], *map(row, result["history"])])
     yield from (f"kept: {leftover_line(each)}" for each in result["kept"])
 
 

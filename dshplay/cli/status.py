@@ -34,6 +34,12 @@ def _faults(status: Status) -> Iterator[str]:
             yield f"the harness kept crashing after {change}, which could not be undone: {undone['error']}"
         else:
             yield f"{change} was undone at {local_time(undone['time'])}, because the harness kept crashing after it"
+    if later := status.get("later"):
+        kept = f"{later['what']} was kept for later at {local_time(later['time'])}"
+        if later["error"]:
+            yield f"{kept}, and has failed: {later['error']}"
+        else:
+            yield f"{kept}, and waits for {'; '.join(later['waits_for'])}; a newer apply or a rollback replaces it"
     if why := status.get("restart_needed"):
         yield f"a manual restart of the application is needed ({why})"
     if not status["keeper_answers"]:

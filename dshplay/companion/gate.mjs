@@ -6,52 +6,37 @@ const SEAL_OUTLIVES_KEEPER_MS = 5000;
 export class Gate {
   #isShut = false;
   #tracker;
-  #waiters = new Set();
+  #room;
+  #only = []; // the sessions that are parked although the gate is open
   #opening;
 
-  constructor({ hooks, lifecycle }, tracker) {
+  constructor({ hooks, lifecycle }, tracker, room) {
     this.#tracker = tracker;
+    this.#room = room;
     hooks.aroundModelCall((call) => (next) => this.#stream(call, next));
     // Once sealed, not even an approval that a person gives in the last instant starts anything.
     hooks.aroundApproval((signal) => async (next) => {
       const outcome = await next();
-      await this.#until(() => !tracker.sealed, signal);
+      if (tracker.sealed) await room.until(() => !tracker.sealed, { signal });
       return outcome;
     });
     lifecycle.onDispose(() => this.set("open"));
   }
 
-  /** `open`; `shut`, which lets running work finish; or `sealed`, which lets nothing start. */
-  set(position) {
+  /** `open`, for all but `parking`; `shut`, which lets running work finish; or `sealed`, which lets nothing start. */
+  set(position, parking = []) {
     clearTimeout(this.#opening);
     this.#isShut = position !== "open";
+    this.#only = parking;
     this.#tracker.sealed = position === "sealed";
     this.#tracker.touchAll();
-    this.reconsider();
+    this.#room.reconsider();
   }
 
   /** Nobody is left to open the gate. If it is sealed, a stop is on its way, and is given a moment to arrive. */
   abandon() {
     if (this.#tracker.sealed) this.#opening = setTimeout(() => this.set("open"), SEAL_OUTLIVES_KEEPER_MS).unref();
     else this.set("open");
-  }
-
-  reconsider() {
-    for (const waiter of this.#waiters) waiter();
-  }
-
-  #until(condition, signal) {
-    return new Promise((resolve) => {
-      const check = () => {
-        if (!condition() && !signal?.aborted) return;
-        this.#waiters.delete(check);
-        signal?.removeEventListener("abort", check);
-        resolve();
-      };
-      this.#waiters.add(check);
-      signal?.addEventListener("abort", check);
-      check();
-    });
   }
 
   // An ancestor inside a tool call or a job may be waiting for this agent, and cannot reach the gate before it ends.
@@ -61,9 +46,9 @@ export class Gate {
     return parent.workingTools.length > 0 || parent.jobs.some(({ mayAwaitAgents }) => mayAwaitAgents) || this.#isAwaited(parent);
   }
 
-  #mayPass(activity, { hasPurpose }) {
+  #mayPass(activity, { session, hasPurpose }) {
     const { sealed, lacks } = this.#tracker;
-    if (!this.#isShut) return true;
+    if (!this.#isShut && !this.#only.includes(session)) return true;
     if (sealed) return false;
     // A title or a compaction has a purpose, and a tool may itself call the model.
     if (!activity || hasPurpose || activity.workingTools.length) return true;
@@ -82,7 +67,7 @@ export class Gate {
     if (!mayPass()) {
       if (activity) await tracker.flush(activity);
       count("parked", 1);
-      await this.#until(mayPass, call.signal);
+      await this.#room.until(mayPass, call);
       count("parked", -1);
       call.signal?.throwIfAborted();
     }

@@ -7,10 +7,12 @@ import { Gate } from "./gate.mjs";
 import { attach } from "./harness/index.mjs";
 import { checkHealth } from "./health.mjs";
 import { Link } from "./link.mjs";
+import { PartialHold } from "./partial-hold.mjs";
 import { Reporter } from "./reporter.mjs";
 import { awaitResume } from "./resume-barrier.mjs";
 import { routeOffer } from "./routes.mjs";
 import { Tracker } from "./tracker.mjs";
+import { WaitingRoom } from "./waiting-room.mjs";
 
 const PROTOCOL = 1;
 
@@ -24,21 +26,30 @@ function start(harness, stateDir) {
   const { lifecycle, sessions } = harness;
   const bootId = (globalThis[Symbol.for("dshplay.bootId")] ??= randomUUID());
 
+  const room = new WaitingRoom();
   const tracker = new Tracker(harness, stateDir, (kind, details) => {
     if (kind === "rowsChanged") return reporter.recheck();
     if (kind !== "changed") return link.tell(kind, details);
-    gate.reconsider();
+    room.reconsider();
     reporter.soon();
   });
-  const gate = new Gate(harness, tracker);
+  const gate = new Gate(harness, tracker, room);
+  const partialHold = new PartialHold(harness, room);
   const reporter = new Reporter(harness, tracker, (call, args) => link.tell(call, args));
 
   const handlers = {
-    async gate({ position }) {
-      gate.set(position);
+    async gate({ position, parking }) {
+      gate.set(position, parking);
       await tracker.refresh();
       return reporter.state();
     },
+    hold({ scope }) {
+      partialHold.set(scope);
+      return { ...reporter.state(), ...partialHold.state() };
+    },
+    pause: () => room.takeLongestPause(),
+    reach: harness.reach,
+    reloadRows: harness.reloadRows,
     terminate: lifecycle.terminate,
     canRestart: lifecycle.canRestart,
     requestRestart: lifecycle.requestRestart,
@@ -60,7 +71,11 @@ function start(harness, stateDir) {
     link.tell("hello", { protocol: PROTOCOL, pid: process.pid, boot_id: bootId });
     reporter.fromScratch();
   };
-  const link = new Link(stateDir, { handlers, onUp, onDown: () => gate.abandon() });
+  const onDown = () => {
+    gate.abandon();
+    partialHold.set(null);
+  };
+  const link = new Link(stateDir, { handlers, onUp, onDown });
   const offerRoutes = routeOffer(harness.web, link, bootId);
   const tellTrouble = (what) => (error) => link.tell("trouble", { message: `${what}: ${error.message}` });
 

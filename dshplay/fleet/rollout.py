@@ -27,6 +27,7 @@ class Tally:
     rolled_back: bool = False
     outcome: str = "not started"
     leftovers: list[dict[str, Any]] = field(default_factory=list)  # what a rollback could not put back, and kept
+    harness: list[dict[str, Any]] = field(default_factory=list)  # what each play did to the harness, or would
     tasks: list[dict[str, Any]] = field(default_factory=list)
 
     def count(self, event: Event) -> None:
@@ -132,11 +133,15 @@ class Runner:
         for host, answer in answers.items():
             self._record(host, answer, "connect")
         for target, request in requests:
+            if effect := answers[target.name].result.get("harness"):
+                self.tallies[target.name].harness.append(effect)
             if deferred := answers[target.name].result.get("deferred"):
                 self._deferred[target.name, target.become_user] = (
                     target,
                     deferred | {"plans": [request.arguments["plan"]]},
                 )
+                if "waits" in deferred:
+                    self.tallies[target.name].outcome = "postponed"
         changed = [(target, change) for target, _ in batch if (change := answers[target.name].result.get("change"))]
         self._arms += [(target, home) for target, _ in batch if (home := answers[target.name].result.get("armed"))]
         if rollout.soak and changed:

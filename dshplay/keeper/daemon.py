@@ -29,6 +29,7 @@ from dshplay.keeper.supervisor import Supervisor
 from dshplay.keeper.workers import launcher
 from dshplay.keeper.workers.crash_undo import CrashUndo
 from dshplay.keeper.workers.plugin_watch import PluginWatch
+from dshplay.keeper.workers.postponed import PostponedChanges
 from dshplay.keeper.workers.recovery import Recovery
 from dshplay.keeper.workers.restarts import Restarts
 from dshplay.protocol.messages import Ability
@@ -59,6 +60,7 @@ class Keeper:
         self._crash_undo = CrashUndo(settings, events, memory, workers, self._supervisor)
         self._recovery = Recovery(settings, workers)
         restarts = Restarts(settings, link, events, memory, gate, workers, resumer)
+        self._postponed = PostponedChanges(settings, link, events, changes, workers)
         self._plugin_watch = PluginWatch(settings, link, restarts)
         lookout = Lookout(settings, link, changes, workers, OtherHarnesses(settings, link, gate), resumer.pending)
         self._power = power = PowerController(settings, link, events, memory, gate, lookout)
@@ -74,6 +76,7 @@ class Keeper:
             supervisor=self._supervisor,
             crash_undo=self._crash_undo,
             power=power,
+            postponed=self._postponed,
         )
         self._from_companion = FromCompanion(
             settings=settings,
@@ -140,6 +143,7 @@ class Keeper:
         if self._crash_undo.under_way:
             return  # another boot, or work resumed in it, would only crash again
         self._supervisor.revive()
+        self._postponed.tend()
         if not self._changes.is_pending:
             await self._plugin_watch.tend()
         is_resuming = self._resuming and not self._resuming.done()

@@ -12,6 +12,7 @@ from dshplay.keeper.power.controller import PowerController
 from dshplay.keeper.resume.resumer import Resumer
 from dshplay.keeper.supervisor import Supervisor
 from dshplay.keeper.workers.crash_undo import CrashUndo
+from dshplay.keeper.workers.postponed import PostponedChanges
 from dshplay.keeper.workers.restarts import Restarts
 from dshplay.protocol.reports import SessionReport
 from dshplay.protocol.status import HarnessState, KeeperProcess, KeeperStatus, SessionStatus
@@ -35,6 +36,7 @@ class StatusReader:
     supervisor: Supervisor
     crash_undo: CrashUndo
     power: PowerController
+    postponed: PostponedChanges
 
     def _state(self) -> HarnessState:
         is_booting = self.link.is_connected and not self.link.is_online
@@ -58,5 +60,6 @@ class StatusReader:
             restart_needed=self.restarts.needed_by_hand,
             crash_loop=self.supervisor.has_given_up and not self.crash_undo.under_way,
             undone=self.crash_undo.notice(),
+            later=self.postponed.status(),
             keeper=self.process,
         )

@@ -148,7 +148,8 @@ class Profile:
         """The composed tree. With `about`, it is only sure to be right about that row."""
         outdated = self._edited and (about is None or about in self._edited)
         if self._tree is None or outdated or self._writes_seen != len(self.files.writes):
-            self._tree = Tree([*self._bundle_layers(), self.user_layer("profile"), self.user_layer("home")])
+            layers = [*self._bundle_layers(), self.user_layer("profile"), self.user_layer("home")]
+            self._tree = Tree(layers, self.harness.release.patches_replaced_groups)
             self._writes_seen, self._edited = len(self.files.writes), set()
         return self._tree
 

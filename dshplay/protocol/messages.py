@@ -27,6 +27,10 @@ class Call(str, Enum):
     AWAIT_READY = "await_ready"
     RELOAD = "reload"
     QUIT = "quit"
+    REACH = "reach"
+    RELOAD_ROWS = "reload_rows"
+    WOULD_WAIT_FOR = "would_wait_for"
+    PAUSE = "pause"
     DRAIN = "drain"
     RELEASE = "release"
     EXPECT_MANUAL_RESTART = "expect_manual_restart"
@@ -45,7 +49,8 @@ class Call(str, Enum):
 
 # To make one of these twice does no harm. Any other call is made once at most, even if its answer is lost.
 _READING = (Call.STATUS, Call.SIGHTING, Call.URL, Call.ROWS, Call.HEALTH, Call.CAN_RESTART, Call.CHECK_ARM)
-REPEATABLE = frozenset({*_READING, Call.AWAIT_READY, Call.RELOAD, Call.DRAIN, Call.EXPECT_MANUAL_RESTART})
+_RELOADING = (Call.REACH, Call.RELOAD_ROWS, Call.WOULD_WAIT_FOR, Call.PAUSE)
+REPEATABLE = frozenset({*_READING, *_RELOADING, Call.AWAIT_READY, Call.RELOAD, Call.DRAIN, Call.EXPECT_MANUAL_RESTART})
 
 
 def unknown_call(call: str) -> Problem:
@@ -65,14 +70,20 @@ class Ability(str, Enum):
     TOOLS = "tools"
 
 
+TIMEOUT_FIX = "raise `drain_timeout`, list a job under `ignore_jobs`, set `on_timeout: later`, or use --force"
+
+
 class Drained(NamedTuple):
     """The end of a drain."""
 
     cut: list[str]  # the work that it did not wait for
     harness_answers: bool
+    postponed_for: list[str] = []  # with `on_timeout: later`, the work that has made it give up for now
 
     @classmethod
-    def from_wire(cls, cut: list[str]) -> Drained:
+    def from_wire(cls, cut: list[str] | dict[str, list[str]]) -> Drained:
+        if isinstance(cut, dict):
+            return cls([], harness_answers=True, postponed_for=cut["postponed_for"])
         mute = {str(SILENT), str(UNKNOWN_PROTOCOL)}
         return cls(cut, harness_answers=mute.isdisjoint(cut))
 

@@ -34,8 +34,9 @@ class ResumeRules(Arguments):
     retries: int = arg("How often a failed delivery is tried again.", default=5)
     retry_interval: Duration = arg("The pause between those tries.", default=Duration(3))
     drain_timeout: Duration = arg("How long running work may take to reach a pause.", default=Duration(300))
-    on_timeout: Literal["abort", "force"] = arg(
-        "`abort` releases the agents and fails; `force` cuts the work off.", default="abort"
+    on_timeout: Literal["abort", "force", "later"] = arg(
+        "`abort` fails; `force` cuts the work off; `later` has the keeper apply the change when that work has ended.",
+        default="abort",
     )
     on_crash_loop: Literal["undo", "keep"] = arg(
         "`undo` rolls a change back if the harness crashes three times soon after it; `keep` leaves it.", default="undo"

@@ -63,6 +63,15 @@ class Undone(TypedDict, total=False):
     error: str
 
 
+class Later(TypedDict):
+    """The change that `on_timeout: later` has left with the keeper."""
+
+    what: str
+    time: float
+    waits_for: list[str]
+    error: str | None
+
+
 class KeeperProcess(TypedDict):
     pid: int
     code: str
@@ -84,4 +93,5 @@ class KeeperStatus(TypedDict):
     restart_needed: str | None  # why a person has to restart the application
     crash_loop: bool  # nothing starts the harness again
     undone: Undone | None
+    later: Later | None
     keeper: KeeperProcess

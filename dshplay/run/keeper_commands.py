@@ -43,7 +43,7 @@ def _await_worker(layout: Layout) -> None:
 
 
 def restart(layout: Layout, progress: Progress, force: bool, session: str | None, mission: str | None) -> Result:
-    def ask() -> Result:
+    def ask(mission: str | None) -> Result:
         answer: Result = ask_keeper(
             layout, progress, Call.RESTART, force=force, session=session, mission=mission, wait=True
         )
@@ -51,7 +51,7 @@ def restart(layout: Layout, progress: Progress, force: bool, session: str | None
 
     before = service_status.status(layout)["pid"]
     try:
-        result = ask()
+        result = ask(mission)
     except AnswerLost:
         if processes.descends_from(os.getpid(), before):
             raise  # an agent that waited would keep the drain waiting for it
@@ -60,7 +60,10 @@ def restart(layout: Layout, progress: Progress, force: bool, session: str | None
         has_happened = service_status.status(layout)["pid"] not in (before, None)
         if has_happened:
             ask_keeper(layout, progress, Call.AWAIT_READY, timeout=3)
-        result = {"resumed": {}, "warnings": [_UNWITNESSED]} if has_happened else ask()
+        if mission:
+            progress("if the mission does not arrive, send it with `dshplay resume`")
+        # Storing the mission is the first thing that the keeper does, and a second copy would arrive too.
+        result = {"resumed": {}, "warnings": [_UNWITNESSED]} if has_happened else ask(None)
     status = service_status.status(layout)
     return result | {key: status[key] for key in ("state", "pid", "boot_id")}
 

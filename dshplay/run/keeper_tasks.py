@@ -22,8 +22,8 @@ def restart(layout: Layout, progress: Progress, force: bool, unless_after: str) 
     with stage.findings.cleanup:
         transaction.recover()
         request_restart(stage, "a restart", force, {})
-        transaction.run()
-    return {"resumed": transaction.resumed, "warnings": stage.findings.warnings}
+        transaction.run(may_postpone=True)
+    return {"resumed": transaction.resumed, "warnings": stage.findings.warnings, "harness": transaction.effect()}
 
 
 def recover(layout: Layout, progress: Progress) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dshplay import resources
-from dshplay.change.interruptions import InsideHarness
+from dshplay.change.interruptions import InsideHarness, Postponed
 from dshplay.change.transaction import Transaction
 from dshplay.errors import Problem, did_you_mean
 from dshplay.harness.layout import Layout, default_home
@@ -20,6 +20,7 @@ from dshplay.profile.home_warnings import warn_about_home
 from dshplay.profile.installer import Requirement
 from dshplay.profile.stage import Stage
 from dshplay.profile.stored_secrets import learn_stored_secrets
+from dshplay.protocol import postponed
 from dshplay.run import module, play_secrets
 from dshplay.run.host import Host, Result
 from dshplay.run.module import Action, Module
@@ -34,13 +35,20 @@ class _Stop(Exception):
 
 
 def run_play(
-    plan: Plan, emit: Emit, earlier: list[Plan], acted: Acted | None = None, token: str | None = None
+    plan: Plan,
+    emit: Emit,
+    earlier: list[Plan],
+    acted: Acted | None = None,
+    token: str | None = None,
+    *,
+    is_for_keeper: bool = False,
 ) -> dict[str, Any]:
     """Run a play, and return what came of it.
 
     `earlier` are the plays that check mode has left uncommitted. They are staged again, unseen.
     `acted` is what an agent's run of this play has done already.
     `token` says that this is one task of another user's play, and names its log until that play has ended.
+    `is_for_keeper` says that it is one which was left to the keeper, and so no newer apply.
     """
     with ExitStack() as cleanup:
         previous = None
@@ -49,7 +57,7 @@ def run_play(
             previous.run()
         play = Play(plan, emit, cleanup, previous)
         play.tasks.acted |= acted or {}
-        play.token = token
+        play.token, play.is_for_keeper = token, is_for_keeper
         return play.run()
 
 
@@ -74,6 +82,7 @@ class Play:
         )
         self.tasks = TaskRunner(self)
         self.token: str | None = None
+        self.is_for_keeper = False
         self._is_provisional = False  # its log waits under `token`
         self._is_armed = False
         self._lacks: str | None = None
@@ -92,8 +101,8 @@ class Play:
             self._run_tasks()
         except BaseException as error:
             outcome = self._roll_back()
-            if isinstance(error, InsideHarness):
-                outcome = self._defer()
+            if isinstance(error, InsideHarness | Postponed):
+                outcome = self._defer(error)
             elif not isinstance(error, _Stop):
                 raise
         finally:
@@ -108,17 +117,20 @@ class Play:
         return {
             "registered": play_secrets.for_next_play(self.tasks.registered, self.stage.secrets),
             "lacks": lacks,
+            "harness": self.transaction.effect(),
             "is_provisional": self._is_provisional,
             # What `rollback` and `power` need to take this play back.
             "change": number and {"home": str(layout.home), "profile": layout.profile_name, "to": number - 1},
             "armed": self._is_armed and {"home": str(self.stage.layout.home), "profile": self.plan.profile},
         }
 
-    def _defer(self) -> dict[str, Any]:
+    def _defer(self, why: InsideHarness | Postponed) -> dict[str, Any]:
         """Leave the play to the keeper. The controller sends `deferred` back in `hand_over`, with the later plays."""
         text = "an agent runs this, so the keeper applies the play once that tool call has ended; see `dshplay logs`"
-        self.emit({"event": "warning", "text": text})
         deferred = {"home": str(self.stage.layout.home), "profile": self.plan.profile, "acted": self.tasks.acted}
+        if isinstance(why, Postponed):
+            text, deferred = why.notice, deferred | {"waits": why.waits}
+        self.emit({"event": "warning", "text": text})
         return {"failed": False, "rolled_back": False, "deferred": deferred}
 
     def _run_tasks(self) -> None:
@@ -172,6 +184,8 @@ class Play:
         stage = self.stage
         if not self.plan.check:
             self.transaction.recover()
+            if not (self.is_for_keeper or self.token) and (warning := postponed.replace(stage.layout)):
+                stage.warn(warning)
         learn_stored_secrets(stage)
 
     def _guarded(self, name: str, step: Callable[[], None]) -> None:

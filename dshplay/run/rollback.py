@@ -12,6 +12,7 @@ from dshplay.change.undo.log import UndoLog
 from dshplay.change.undo.rollback import Rollback, stage_rollback, timeline
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
+from dshplay.protocol import postponed
 from dshplay.run.keeper_tasks import command_stage
 from dshplay.service import ownership
 from dshplay.stage.context import Progress
@@ -28,7 +29,7 @@ def _describe(log: UndoLog | None) -> dict[str, Any]:
     record, changes, delegated = (log.record, log.changes, log.delegations) if log else ({}, [], [])
     first = {change.path: change.before for change in reversed(changes)}
     did = {str(change.path): change._replace(before=first[change.path]).verb for change in changes}
-    return {key: record.get(key) for key in ("time", "play", "playbook", "why")} | {
+    return {key: record.get(key) for key in ("time", "play", "playbook", "why", "harness")} | {
         "damaged": log is None,
         "paths": [*did],
         "did": did,
@@ -64,6 +65,11 @@ def roll_back(
     with stage.findings.cleanup, closing(transaction):
         try:
             transaction.recover()
+            # That change has not happened, so it is the last one to take back.
+            if why is None and (warning := postponed.replace(layout)):
+                stage.warn(warning)
+                if to is None and only is None:
+                    return {"undone": [], "number": None, "resumed": {}, "warnings": stage.findings.warnings}
             _lock_unchanged(transaction)
             staged = stage_it()
             if not staged.route.undo:  # the home is in that state already
@@ -74,7 +80,13 @@ def roll_back(
     assert transaction.entry
     warnings = stage.findings.take_warnings() + delegations.roll_back(staged.delegations, transaction.entry, progress)
     number = int(transaction.entry.directory.name)
-    return {"undone": [*staged.route.undo], "number": number, "resumed": transaction.resumed, "warnings": warnings}
+    return {
+        "undone": [*staged.route.undo],
+        "number": number,
+        "resumed": transaction.resumed,
+        "warnings": warnings,
+        "harness": transaction.effect(),
+    }
 
 
 def _lock_unchanged(transaction: Transaction) -> None:

@@ -11,6 +11,7 @@ from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.protocol.messages import REPEATABLE, Call, Drained
 from dshplay.protocol.messages import Resumed as Resumed
+from dshplay.protocol.scope import Scope
 from dshplay.protocol.service_spec import ServiceSpec, read_service
 from dshplay.protocol.status import KeeperStatus
 from dshplay.service import code, liveness
@@ -104,10 +105,18 @@ class KeeperSession:
         rows: list[dict[str, Any]] = self.ask(Call.ROWS)
         return rows
 
-    def drain(self, why: str, *, force: bool, timeout: float | None = None) -> Drained:
+    def drain(self, why: str, *, force: bool, timeout: float | None = None, scope: Scope | None = None) -> Drained:
         """Hold the agents until `release`, or until this session ends. With `force`, a timeout is no failure."""
-        cut = self.ask(Call.DRAIN, why=why, timeout=timeout, force=force)
+        within = {"scope": scope.to_wire()} if scope else {}  # an older keeper is never given one
+        cut = self.ask(Call.DRAIN, _PATIENCE, why=why, timeout=timeout, force=force, **within)
         return Drained.from_wire(cut)
+
+    def take_pause(self) -> float:
+        """The longest that an agent has been held since this was last asked. 0 where the harness cannot say."""
+        try:
+            return float(self.ask(Call.PAUSE))
+        except Problem:
+            return 0
 
     def release(self, restarted_for: str | None, missions: dict[str, str]) -> Resumed:
         """Let the agents go on, and wait until all that was interrupted has been dealt with."""

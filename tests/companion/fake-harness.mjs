@@ -5,6 +5,8 @@ import os from "node:os";
 import path from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { Gate } from "../../dshplay/companion/gate.mjs";
+import { PartialHold } from "../../dshplay/companion/partial-hold.mjs";
+import { WaitingRoom } from "../../dshplay/companion/waiting-room.mjs";
 import { attach } from "../../dshplay/companion/harness/index.mjs";
 import { Reporter } from "../../dshplay/companion/reporter.mjs";
 import { listStored, readStored } from "../../dshplay/companion/stored.mjs";
@@ -88,11 +90,13 @@ export class FakeHarness {
   start() {
     attach(this.ctx, { stateDir: this.stateDir, profile: "web" }, (adapter) => {
       this.adapter = adapter;
+      this.room = new WaitingRoom();
       this.tracker = new Tracker(adapter, this.stateDir, (kind, details) => {
-        if (kind === "changed") this.gate.reconsider();
+        if (kind === "changed") this.room.reconsider();
         else this.told.push({ kind, ...details });
       });
-      this.gate = new Gate(adapter, this.tracker);
+      this.gate = new Gate(adapter, this.tracker, this.room);
+      this.partialHold = new PartialHold(adapter, this.room);
       this.reporter = new Reporter(adapter, this.tracker, (kind, details) => this.told.push({ kind, ...details }));
       adapter.hooks.onFault(() => this.reporter.recheck());
       this.tracker.journal.adopt();

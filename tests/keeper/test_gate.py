@@ -13,8 +13,8 @@ def test_the_gate_opens_when_a_drain_outlives_its_caller():
 
     async def ask(_call, patience, position):
         positions.append(position)
-        if len(positions) == 1:
-            await gate.release("caller")  # it dies while the first answer is on its way
+        if position == "sealed":
+            await gate.release("caller")  # it dies while that answer is on its way
         return {"sessions": []}
 
     link = SimpleNamespace(is_connected=True, is_understood=True, ask=ask, reports_in=lambda state: state["sessions"])

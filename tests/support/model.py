@@ -30,7 +30,9 @@ def _texts(message):
 
 
 class Request:
-    def __init__(self, session, body):
+    def __init__(self, session, body, key=None):
+        self.model, self.key = body.get("model"), key
+        self.text = json.dumps([body.get("system"), body["messages"]])
         self.session, self.time, self.ended = session, time.time(), None
         self.tools = [tool.get("name") or tool["function"]["name"] for tool in body["tools"]]
         self.history = json.dumps(body["messages"])
@@ -41,6 +43,7 @@ class Request:
             if message["role"] == "user" and (named := re.findall(r"#([a-z]\w*)#", _texts(message))):
                 self.script, self.step = named[-1], 0
             self.step += message["role"] == "assistant"
+        self.session = session or self.script  # another provider is not told the session
 
 
 class Model(ThreadingHTTPServer):
@@ -130,7 +133,8 @@ class _Handler(BaseHTTPRequestHandler):
             step = model.scripts.get("compact", [{}])[0]
             request = Request("compaction", body | {"tools": [], "messages": []})
         elif body.get("tools"):
-            request = Request(self.headers["x-deepseek-harness-session-id"], body)
+            key = self.headers.get("Authorization", "").removeprefix("Bearer ")
+            request = Request(self.headers["x-deepseek-harness-session-id"], body, key)
             step = next(iter(model.scripts.get(request.script, ())[request.step :]), {})
         model.requests += [request] if request else []
         self.send_response(step.get("status", 200))

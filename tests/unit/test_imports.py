@@ -44,7 +44,6 @@ def part_of(name):
     return name.split(".")[1]
 
 
-@pytest.mark.xfail(reason="the keeper's parts and the expression engine still import their owners", strict=False)
 def test_no_file_imports_itself_however_indirectly():
     TopologicalSorter({name: imported_files(path) for name, path in FILES.items()}).prepare()
 

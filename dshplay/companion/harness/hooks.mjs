@@ -3,6 +3,7 @@
 import { isWorthKeeping, wrap } from "./agent.mjs";
 import { runWithKeptJobs } from "./jobs.mjs";
 import { meaningOf } from "./log.mjs";
+import { watchTools } from "./reach.mjs";
 import { forgetFaults, noteHeard } from "./self-check.mjs";
 import { patchMethod } from "./services.mjs";
 import { watchTerminals } from "./terminals.mjs";
@@ -42,6 +43,7 @@ export function hooks(ctx) {
       listen("goal/activation-changed", ({ sessionId }) => on.statusChanged(sessionId));
       listen("session/event", (session, event) => on.logged(session.id, meaningOf(event)));
       attempt("internal/service", watchTerminals, ctx);
+      attempt("internal/service", watchTools, ctx);
     },
 
     /** A title or a compaction has a purpose; a step of a turn has none. */
@@ -53,6 +55,16 @@ export function hooks(ctx) {
     aroundToolCall(prepare) {
       const describe = (exec) => ({ name: exec.name, callId: exec.callId, command: exec.arguments?.command });
       around("tools/execute", (exec) => exec.agent && !exec.parent && prepare(wrap(ctx, exec.agent), describe(exec)));
+    },
+
+    /** Also the calls that a call makes in turn. The harness looks the tool up only afterwards. */
+    aroundEveryToolCall(prepare) {
+      around("tools/execute", ({ agent, name, signal }) => prepare({ session: agent?.id, name, signal }));
+    },
+
+    /** Before a step has chosen the adapter for its model. */
+    aroundModelRequest(prepare) {
+      around("agent/request", ({ agent, signal }) => prepare({ session: agent?.id, signal }), { prepend: true });
     },
 
     aroundQuestion(prepare) {

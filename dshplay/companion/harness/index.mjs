@@ -5,6 +5,7 @@ import { fileURLToPath } from "node:url";
 import { loadedAgents } from "./agent.mjs";
 import { hooks } from "./hooks.mjs";
 import { lifecycle } from "./lifecycle.mjs";
+import { describeReach, reloadRows } from "./reach.mjs";
 import { describeRows } from "./rows.mjs";
 import { checkAdapter } from "./self-check.mjs";
 import { storedSessions } from "./sessions.mjs";
@@ -22,6 +23,8 @@ function adapt(ctx, tree) {
     web: web(ctx),
     offerTools: toolOffer(ctx),
     rows: () => describeRows(ctx),
+    reach: (args) => describeReach(ctx, args),
+    reloadRows: (args) => reloadRows(ctx, args),
     check: () => checkAdapter(ctx),
     /** For a probe that is also run in a trial, where there is no companion. */
     bind: (probe) => (args) => probe(ctx, args),

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 
 from dshplay.protocol.reports import SessionReport
+from dshplay.protocol.scope import Depth, Scope
 from dshplay.protocol.waits import Awaited, Wait
 
 
@@ -30,6 +31,16 @@ def blockers(reports: Iterable[SessionReport], ignored: list[str]) -> list[Wait]
             waits = [Wait(Awaited.STEP, session=report.session)]
         found += waits
     return found
+
+
+def users(scope: Scope, reports: Iterable[SessionReport], calls: Iterable[Wait], held: Collection[str]) -> list[Wait]:
+    """What a reload within `scope` would cut. `calls` are all tool calls, and `held` the sessions that wait for it."""
+    kinds = [Awaited.UNKNOWN_STATE]
+    kinds += [Awaited.STREAM, Awaited.COMPACTION] if scope.depth >= Depth.STREAMS else []
+    kinds += [Awaited.TOOL, Awaited.STEP] if scope.depth >= Depth.TOOL_CALLS else []
+    without_jobs = (each._replace(jobs=(), parked=each.parked or each.session in held) for each in reports)
+    found = [each for each in blockers(without_jobs, []) if each.kind in kinds]
+    return list(dict.fromkeys([*found, *(call for call in calls if call.subject in scope.tools)]))
 
 
 def unfinished(report: SessionReport, ignored: list[str]) -> list[Wait]:

@@ -10,20 +10,22 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.keeper.events import Events
-from dshplay.keeper.gate.gatekeeper import Gatekeeper
+from dshplay.keeper.gate.gatekeeper import DrainTimedOut, Gatekeeper
 from dshplay.keeper.link import CompanionLink
 from dshplay.keeper.power import tool as power_tool
 from dshplay.keeper.power.controller import PowerController
 from dshplay.keeper.power.lookout import Lookout
 from dshplay.keeper.resume.resumer import Resumer
-from dshplay.keeper.rpc.peer import Handler, Peer
+from dshplay.keeper.rpc.peer import SILENCE, Handler, Peer
 from dshplay.keeper.settings import Settings
 from dshplay.keeper.status import StatusReader
 from dshplay.keeper.workers.launcher import Workers
 from dshplay.keeper.workers.restarts import Restarts
 from dshplay.protocol.messages import Ability, ArmRequest, Resumed
+from dshplay.protocol.scope import Scope
 from dshplay.protocol.service_spec import read_service
 from dshplay.protocol.status import KeeperStatus, PowerStatus
+from dshplay.protocol.waits import SILENT
 from dshplay.service.managers.process import ProcessManager
 from dshplay.system import disk, processes
 
@@ -75,6 +77,15 @@ class FromClients:
     async def on_health(self, peer: Peer, patience: float = 20, **args: Any) -> Any:
         return await self.link.ask("health", patience=patience, **args)
 
+    async def on_reach(self, peer: Peer, rows: list[Any]) -> Any:
+        return await self.link.ask("reach", patience=SILENCE, rows=rows)
+
+    async def on_reload_rows(self, peer: Peer, rows: list[Any]) -> Any:
+        return await self.link.ask("reloadRows", rows=rows)
+
+    async def on_pause(self, peer: Peer) -> Any:
+        return await self.link.ask("pause", patience=SILENCE)
+
     async def on_terminate(self, peer: Peer) -> None:
         await self.link.ask("terminate")
 
@@ -98,9 +109,20 @@ class FromClients:
             await self.events.next_change(deadline - time.monotonic())
         return is_ready()
 
-    async def on_drain(self, peer: Peer, why: str, timeout: float | None, force: bool) -> list[str]:
+    async def on_would_wait_for(self, peer: Peer, scope: dict[str, Any] | None) -> list[str]:
+        return [str(wait) for wait in await self.gate.would_wait_for(Scope.from_wire(scope) if scope else None)]
+
+    async def on_drain(
+        self, peer: Peer, why: str, timeout: float | None, force: bool, scope: dict[str, Any] | None = None
+    ) -> list[str] | dict[str, list[str]]:
         self.resumer.take_outcomes()  # those are not this change's
-        cut = await self.gate.drain(peer, why, peer.progress, timeout=timeout, force=force)
+        within = Scope.from_wire(scope) if scope else None
+        try:
+            cut = await self.gate.drain(peer, why, peer.progress, timeout=timeout, force=force, scope=within)
+        except DrainTimedOut as timed_out:
+            if self.settings.rules.on_timeout != "later" or SILENT in timed_out.waits:
+                raise
+            return {"postponed_for": [str(wait) for wait in timed_out.waits]}
         return [str(wait) for wait in cut]
 
     def _keep_missions(self, missions: dict[str, str], not_on: str | None = None) -> None:

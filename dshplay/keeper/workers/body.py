@@ -46,11 +46,13 @@ def perform(home: Path, progress: Progress, kind: str, *arguments: str) -> dict[
     spec = read_service(Layout(home)) or ServiceSpec()
     layout = Layout(home, spec.profile)
     if kind == "restart":
-        return keeper_tasks.restart(layout, progress, force="force" in arguments[1:], unless_after=arguments[0])
+        return deferred.restart(layout, progress, force="force" in arguments[1:], unless_after=arguments[0])
     if kind == "undo":
         _undo_crashing_change(layout, spec, progress, int(arguments[0]))
     elif kind == "play":
         deferred.run(layout, arguments[0], progress)
+    elif kind == "later":
+        deferred.run_postponed(layout, progress)
     elif kind == "revive":
         # Through us, because whatever descends from the harness is taken for one of its agents.
         manager_for(layout, spec).revive_keeper()

@@ -106,14 +106,14 @@ class Restarts:
             await self._events.next_change(0.5)
         self._gate.stop_hurrying()
         try:
-            await worker.outcome()
+            is_postponed = "postponed" in await worker.outcome()
         except Problem as problem:
             self._note.note_failure(why, problem.message, waited_for)
             # A mission for a boot that still runs must not turn up after some later restart.
             if self._link.boot_id:
                 self._resumer.cancel_missions(self._link.boot_id, problem.message)
         else:
-            if not self.needed_by_hand:
+            if not (self.needed_by_hand or is_postponed):
                 self._note.note_success(why)
         self._events.changed()
 
