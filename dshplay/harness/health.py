@@ -23,6 +23,8 @@ _REASON_CHARS = 400
 def diagnose(facts: Facts) -> list[Finding]:
     """Find the faults, causes before their effects."""
     rows = [*_rows(facts)]
+    if any(each.harm is Harm.STOPS_WORK for each in rows):
+        facts = facts | {"limits": None}  # the companion misses those rows' services, and not this release's
     parts = (
         ("sessions", _sessions),
         ("presets", _presets),
@@ -55,10 +57,11 @@ def _rows(facts: Facts) -> Iterator[Finding]:
         if state not in ("failed", "pending") or row_id in beyond_repair:
             continue
         cause = f"the row '{row_id}' is {state}: {_short(row['reason'])}"
-        fix, harm = "correct its config or its plugin, or disable it", Harm.MINOR
+        fix = "correct its config or its plugin" if state == "failed" else "mend or enable the row that provides that"
         if row_id in _SESSION_ROWS:
             cause, harm = f"{cause}; no session can start without it", Harm.STOPS_WORK
-            fix = "mend the row that it waits for" if state == "pending" else "correct its config"
+        else:
+            fix, harm = f"{fix}, or disable this row", Harm.MINOR
         yield Finding(f"row-{state}", str(row_id), cause, fix, harm, row_id)
 
 

@@ -5,11 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from dshplay.change.undo import history
-from dshplay.harness.findings import Harm
+from dshplay.harness.findings import Finding, Harm
 from dshplay.harness.layout import Layout
 from dshplay.run.health_report import masked
 from dshplay.service.live_health import live_health
 from dshplay.service.status import report
+
+_ONLY_ROWS = Finding(
+    "unchecked",
+    "harness",
+    "only the rows were checked, since an older dshplay started this harness or its keeper",
+    "apply the playbook again",
+)
 
 
 def describe_status(layout: Layout) -> dict[str, Any]:
@@ -18,6 +25,8 @@ def describe_status(layout: Layout) -> dict[str, Any]:
     findings = masked(layout, health.findings) if health and health.findings else []
     if any(each.harm > Harm.MINOR for each in findings):
         known["state"] = "degraded"
+    elif health and not health.is_complete:
+        findings.append(_ONLY_ROWS)
     listed = [
         {"rule": each.rule, "cause": each.cause, "fix": each.fix, "degrades": each.harm > Harm.MINOR}
         for each in findings

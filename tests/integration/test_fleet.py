@@ -90,9 +90,8 @@ def test_a_failed_batch_stops_the_rollout_and_a_second_run_goes_on(fleet):
     assert fleet.env() == ["A=2", "A=1", "A=2", "A=2"]
     fleet.run("rollback", "-l", "four")
     assert fleet.env()[3] == "A=1"
-    assert [line.split()[:2] for line in fleet.run("status").stdout.splitlines()[1:]] == [
-        [name, "offline"] for name in NAMES
-    ]
+    shown = [line.split()[:2] for line in fleet.run("status").stdout.splitlines()[1:]]
+    assert shown == [*([name, "offline"] for name in NAMES), *([f"[{name}]", "last"] for name in NAMES)]
 
 
 def test_a_host_that_crashes_during_the_soak_is_rolled_back(fleet):

@@ -95,4 +95,5 @@ def test_installed_outside_the_checkout(site, origin):
     site.playbook(service() + "- dsh_row: {id: session-title, config: {maxTitleBytes: 60}}")
     subprocess.run([site.root / "venv/bin/dshplay", "apply", "play.yml"], cwd=site.project, env=site.env, check=True)
     assert site.rows()["session-title"]["config"]["maxTitleBytes"] == 60
-    assert site.run("status", "--json").host["state"] == "online"
+    status = site.run("status", "--json").host
+    assert status["ready"] and [each["rule"] for each in status["findings"]] == ["missing-credential"]

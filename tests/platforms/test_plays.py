@@ -69,6 +69,7 @@ def test_as_an_ssh_target_whose_shell_is_cmd(site):
     ask = "from dshplay.fleet.ssh import command_line; from dshplay.wire import client; import sys; print(command_line(client.command(sys.executable, None)))"
     line = subprocess.check_output([sys.executable, "-c", ask], text=True).strip()
     assert len(line) < 8000
+    site.home.mkdir()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen(
         f'cmd.exe /c "{line}"', env=site.env | {"DSHPLAY_STORE": str(site.root / "new")}, **pipes

@@ -100,6 +100,12 @@ def test_causes_come_before_the_rows_that_wait():
     assert [each.subject for each in diagnose(facts)] == ["workspace", "sessions", "session-controller"]
 
 
+def test_a_service_that_is_down_is_not_taken_for_one_that_the_release_lacks():
+    limits = [{"ability": "resume sessions", "missing": "sessionController.resolveAgent"}]
+    found = diagnose({"rows": [row("session-controller", "pending")], "limits": limits})
+    assert [each.rule for each in found] == ["row-pending"]
+
+
 def finding(rule, subject="a", harm=MINOR):
     return Finding(rule, subject, "", "", harm, subject)
 
