@@ -12,11 +12,12 @@ def skill(site, name, folder=None, description="Reads a diff closely."):
     return site.write(f"{folder or f'files/skills/{name}'}/SKILL.md", text).parent
 
 
-def team_tasks(site, gateway):
+def team_tasks(site, gateway, secret_header=False):
     """Each comes before what it needs, since their order must not matter."""
     site.env |= SECRETS
     skill(site, "review")
     server = site.write("tickets.py", STDIO_SERVER)
+    header = """, X-Auth-Token: "{{ lookup('env', 'WIKI_TOKEN') }}" """ * secret_header
     return f"""
 - dsh_model: {{provider: gateway, model: team-large, reasoning_effort: high}}
 - dsh_mcp_server:
@@ -44,5 +45,5 @@ def team_tasks(site, gateway):
     base_url: {gateway.url}/v1
     api_key: "{{{{ lookup('env', 'GATEWAY_KEY') }}}}"
     models: [team-small, {{id: team-large, reasoningEfforts: {{low: low, high: high}}}}]
-    config: {{headers: {{X-Team: blue, X-Auth-Token: "{{{{ lookup('env', 'WIKI_TOKEN') }}}}"}}}}
+    config: {{headers: {{X-Team: blue{header}}}}}
 """

@@ -44,7 +44,7 @@ def essentials(offer):
 def test_a_team_s_home_is_captured_with_the_team_s_modules_and_offers_the_same(live, gateway):
     site = live.site
     site.write(site.home / "AGENTS.md", "Write short commits.\n")
-    live.start(team_tasks(site, gateway))
+    live.start(team_tasks(site, gateway, secret_header=True))
     before = essentials(gateway.offer_to_new_session(live))
     playbook, left_out = capture(site)
     modules = ("dsh_provider", "dsh_model", "dsh_mcp_server", "dsh_skill", "dsh_preset", "based_on: standard")

@@ -23,7 +23,7 @@ def files_with_a_secret(home):
 
 def test_a_running_harness_gets_what_is_declared_and_loses_what_is_absent(live, gateway):
     site, live.env["DEEPSEEK_BASE_URL"] = live.site, gateway.url
-    live.start()
+    pid = live.start().status()["pid"]
     tasks = live.tasks(team_tasks(site, gateway))
     run = site.apply(tasks, "--diff")
     assert not [each for each in SECRETS.values() if each in run.output]
@@ -33,7 +33,7 @@ def test_a_running_harness_gets_what_is_declared_and_loses_what_is_absent(live, 
     assert (offer.path, offer.body["model"]) == ("/v1/chat/completions", "team-large")
     assert offer.body["reasoning_effort"] == "high"
     assert offer.headers["authorization"] == f"Bearer {SECRETS['GATEWAY_KEY']}"
-    assert (offer.headers["x-team"], offer.headers["x-auth-token"]) == ("blue", SECRETS["WIKI_TOKEN"])
+    assert offer.headers["x-team"] == "blue"
     started = {"args": ["--team"], "cwd": str(site.project / "files"), "token": SECRETS["TICKETS_TOKEN"]}
     assert json.loads(offer.tools["mcp__tickets__search"]) == started
     assert json.loads(offer.tools["mcp__wiki__read"])["authorization"] == f"Bearer {SECRETS['WIKI_TOKEN']}"
@@ -51,19 +51,28 @@ def test_a_running_harness_gets_what_is_declared_and_loses_what_is_absent(live, 
     assert not [name for name in offer.tools if name.startswith("mcp__")]
     assert "You review code." not in offer.text and "Reads a diff closely." not in offer.text
     assert files_with_a_secret(site.home) == []
+    assert live.status()["pid"] == pid
 
 
 @pytest.mark.slow
 def test_new_secrets_reach_a_running_harness(live, gateway):
     site = live.site
     tasks = team_tasks(site, gateway)
-    live.start(tasks)
+    pid = live.start(tasks).status()["pid"]
     site.env |= {name: f"{value}-2" for name, value in SECRETS.items()}
     live.apply(live.tasks(tasks))
     offer = gateway.offer_to_new_session(live)
-    assert offer.headers["authorization"].endswith("-2") and offer.headers["x-auth-token"].endswith("-2")
+    assert offer.headers["authorization"].endswith("-2")
     assert json.loads(offer.tools["mcp__tickets__search"])["token"].endswith("-2")
     assert json.loads(offer.tools["mcp__wiki__read"])["authorization"].endswith("-2")
+    assert live.status()["pid"] == pid
+
+
+@pytest.mark.slow
+def test_a_secret_header_of_a_provider_reaches_the_gateway_and_not_the_patch_file(live, gateway):
+    live.start().apply(live.tasks(team_tasks(live.site, gateway, secret_header=True)))
+    assert gateway.offer_to_new_session(live).headers["x-auth-token"] == SECRETS["WIKI_TOKEN"]
+    assert SECRETS["WIKI_TOKEN"] not in live.site.patch.read_text()
 
 
 @pytest.mark.slow
