@@ -10,7 +10,7 @@ from dshplay.language.arguments import Arguments, BadArgument, Duration, Secret,
 from dshplay.language.expressions import Condition, Expression
 from dshplay.language.modes import Mode
 from dshplay.language.plan import Claim, Controller, Upload
-from dshplay.profile import sources
+from dshplay.profile import old_settings, sources
 from dshplay.profile.installer import Requirement
 from dshplay.profile.presets import Recipe
 from dshplay.profile.row_edits import RowSpec
@@ -59,6 +59,7 @@ __all__ = [
     "did_you_mean",
     "dotenv",
     "given",
+    "old_settings",
     "overlay",
     "packages",
     "programs",

@@ -1,6 +1,6 @@
 from typing import Any, Literal
 
-from dshplay.api import BadArgument, Claim, Host, Module, arg, team_rows
+from dshplay.api import BadArgument, Claim, Host, Module, arg, old_settings, team_rows
 
 
 class DshModel(Module):
@@ -39,4 +39,6 @@ class DshModel(Module):
                 config["reasoningEffort"] = self.reasoning_effort
             elif not config.items() <= team_rows.config_of(row).items():
                 task["unset"] = ["reasoningEffort"]  # it was chosen for another model, and this one may lack it
+        else:
+            old_settings.stop_overriding(host.profile, team_rows.MODEL_ROW, {}, [()])
         host.use("dsh_row", **task)

@@ -1,7 +1,7 @@
 import re
 from typing import Any, Literal
 
-from dshplay.api import BadArgument, Claim, Host, Js, Module, RowSpec, Secret, arg, packages, team_rows
+from dshplay.api import BadArgument, Claim, Host, Js, Module, RowSpec, Secret, arg, old_settings, packages, team_rows
 
 
 class DshProvider(Module):
@@ -68,7 +68,11 @@ class DshProvider(Module):
         _edit(host, RowSpec(team_rows.PROVIDERS_ROW, {"config": {"providers": {self.name: provider}}}))
 
     def _remove(self, host: Host) -> None:
-        others = dict(team_rows.providers(host.profile.tree()))
+        row = host.profile.tree().find(team_rows.PROVIDERS_ROW)
+        if row is None:
+            return
+        others = dict(packages.section(old_settings.effective_config(host.profile, row), "providers"))
+        old_settings.stop_overriding(host.profile, row.id, {}, [("providers", self.name)])
         key_name = packages.field(others.pop(self.name, None), "apiKeyEnv")
         _edit(host, RowSpec(team_rows.PROVIDERS_ROW, {}, unset=(("providers", self.name),)))
         # The harness's own provider reads the first without naming it.

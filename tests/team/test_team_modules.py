@@ -185,3 +185,15 @@ def test_a_masked_word_does_not_turn_a_server_s_paths_into_secrets(site):
     site.apply(tasks)
     config = configs(site)["mcp-a"]
     assert config["args"] == ["/home/deployer/a.sh"] and config["env"]["WHO"] != "deployer"
+
+
+def test_absent_also_takes_away_what_the_page_of_0_1_has_set(site):
+    site.with_patch("[]")
+    providers = "llm-pi-ai: {providers: {gateway: {displayName: A}, other: {displayName: B}}}\n"
+    settings = site.write(
+        site.home / "settings.yaml", providers + "agent-default-model: {provider: gateway, model: a}\n"
+    )
+    site.converge("- dsh_provider: {name: gateway, state: absent}\n- dsh_model: {state: absent}")
+    assert parse("settings", settings.read_bytes()).value == {
+        "llm-pi-ai": {"providers": {"other": {"displayName": "B"}}}
+    }
