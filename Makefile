@@ -10,7 +10,7 @@ CONTAINED := XDG_DATA_HOME="$(WORK)/data" XDG_CACHE_HOME="$(WORK)/cache" XDG_STA
 	npm_config_cache="$(WORK)/cache/npm" PKG_NATIVE_CACHE_PATH="$(WORK)/cache"
 DSHPLAY := $(CONTAINED) $(BIN)/dshplay
 
-.PHONY: quickstart quickstart-stop test test-faults test-suspend test-windows lint docs bench
+.PHONY: quickstart quickstart-stop test test-all test-faults test-rows test-suspend test-windows record-ansible lint docs bench
 
 quickstart: .venv/installed
 	@$(DSHPLAY) apply playbooks/quickstart.yml -e port=$(PORT)
@@ -20,11 +20,18 @@ quickstart-stop: .venv/installed
 	@$(DSHPLAY) apply playbooks/quickstart.yml -e port=$(PORT) -e state=stopped
 
 test: .venv/developing
-	$(CONTAINED) $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	$(CONTAINED) $(BIN)/pytest -n 4 --dist worksteal -m "not slow" $(ARGS)
+
+test-all: .venv/developing
+	$(CONTAINED) $(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+
+# Changes each stock row under live work, and takes about ten minutes.
+test-rows: .venv/developing
+	$(CONTAINED) $(BIN)/pytest -n 2 -rP tests/rows $(ARGS)
 
 # Needs root and a C compiler, and takes a quarter of an hour.
 test-faults: .venv/developing
-	$(CONTAINED) FAULT_ROUNDS=$(ROUNDS) FAULT_SEED=$(SEED) $(BIN)/pytest -n 3 -rP tests/faults $(ARGS)
+	$(CONTAINED) FAULT_ROUNDS=$(ROUNDS) FAULT_SEED=$(SEED) $(BIN)/pytest -n 3 -rP tests/faults/test_faults.py $(ARGS)
 	$(CONTAINED) FUZZ_ROUNDS=20000 $(BIN)/pytest -n 2 tests/integration/test_dialect.py -k edit
 
 # Needs root and qemu, and takes several minutes.
@@ -34,6 +41,12 @@ test-suspend: .venv/developing
 # Needs root, mmdebstrap, micromamba and npm. Runs tests/platforms under wine.
 test-windows: .venv/developing
 	$(CONTAINED) PYTHONPATH=tests $(BIN)/python -m support.wine $(ARGS)
+
+# Records what ansible-core makes of the new and changed cases in tests/differential. ARGS=--all records every case.
+record-ansible: .venv/developing
+	$(PYTHON) -m venv $(WORK)/ansible
+	$(CONTAINED) $(WORK)/ansible/bin/pip install --quiet 'ansible-core>=2.19,<2.20'
+	$(BIN)/python tests/support/differential.py $(WORK)/ansible/bin/ansible-playbook $(ARGS)
 
 lint: .venv/developing
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ from pathlib import Path
 import commands
 import converge
 import fleet
+import pauses
 import restart
 import validate
 from timing import row
@@ -15,6 +16,7 @@ PARTS = {
     "local": converge.local,
     "validate": validate.run,
     "restart": restart.run,
+    "pauses": pauses.run,
     "fleet": fleet.run,
     "commands": commands.run,
     "scale": fleet.scale,

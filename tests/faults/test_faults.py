@@ -10,7 +10,7 @@ from random import Random
 
 import pytest
 from support import power
-from support.trouble import CHANGES, FAULTS, PHASES
+from support.trouble import CHANGES, FAULTS, PHASES, WITHOUT_RESTART
 from support.workload import UNREACHABLE, Workload
 
 from dshplay.system import locks
@@ -42,8 +42,9 @@ def play_round(host, number, change, fault, phase, delay, arms, random):
     if arms:
         live.run("power", "arm", "--action", "sleep")
     command, wanted = host.begin(change, number, remote=fault == "drop_link" or random.random() < 0.2)
-    phase = {"stopping": "to reload", "starting": "to reload"}.get(phase, phase) if change == "reload" else phase
-    phase = "starting" if phase == "rolling back" and change != "failing" else phase
+    phase = "starting" if phase == "rolling back" and not change.startswith("failing") else phase
+    if change in WITHOUT_RESTART and phase not in ("trial", "rolling back"):
+        phase = "draining" if (change, phase) == ("listener", "draining") else "to reload"
     said = []
     while (line := command.stderr.readline()) and phase not in line:
         said.append(line)

@@ -9,13 +9,13 @@ from support.model import bash, say
 
 
 class Busy:
-    def __init__(self, live, goals=5, has_long_work=True):
+    def __init__(self, live, goals=5, has_long_work=True, answer=0.3):
         self.live, self.goals = live, [f"goal{number}" for number in range(goals)]
         for name in self.goals:
-            live.goal(name)
+            live.goal(name, say(answer))
         if has_long_work:
             wait = "echo began >> marks; until test -e go; do sleep 0.1; done; echo ended >> marks"
-            live.session("busy", bash(wait, timeoutMs=600_000))
+            live.session("busy", bash(wait, timeoutMs=3_600_000))
             live.session("server", bash("echo serving >> marks; sleep 3600", run_in_background=True), say())
             live.until(lambda: {"began", "serving"} <= {*live.marks()} and live.model.finished("server"))
         self.pid = live.status()["pid"]

@@ -22,6 +22,8 @@ export function apply(_ctx, { row, fatal }) {
   if (!process.env.DSH_HOME.includes("scratch")) fs.writeFileSync(process.env.PROBE, JSON.stringify({ bundle: %d, row, env: Number(process.env.GENERATION) }));
 }
 """
+# It takes part in every tool call, so its reload waits for those and holds new steps.
+_LISTENER = 'export function apply(ctx, { generation }) { ctx.on("tools/execute", (_call, next) => next()) }\n'
 # What each kind of change renews.
 CHANGES = {
     "restart": (),
@@ -29,9 +31,15 @@ CHANGES = {
     "env": ("row", "env", "note"),
     "bundle": ("bundle", "row", "note"),
     "reload": ("safe", "note"),
+    "value": ("value", "note"),
+    "listener": ("listener", "note"),
     "failing": ("row", "env", "note"),
+    "failing row": ("row", "note"),
 }
-_MAX_BYTES = 1_000_000  # plus a generation, which tells the changes apart
+WITHOUT_RESTART = ("row", "reload", "value", "listener", "failing row")
+_MAX_BYTES, _CALLS = 1_000_000, 10  # plus a generation, which tells the changes apart
+# The rounds kill the harness often, and no change is to blame for that.
+_RULES = "{on_crash_loop: keep}"
 PHASES = ("trial", "draining", "draining", "stopping", "stopping", "starting", "starting", "rolling back")
 
 
@@ -59,20 +67,23 @@ class Host:
         )
         self.sshd = Sshd(site.root / "sshd", {name: site.env[name] for name in kept}, round_trip=0)
         site.write("hosts.yml", f"all: {{hosts: {{far: {{ansible_python_interpreter: {sys.executable}}}}}}}")
-        self.state, self.setting = dict.fromkeys(("bundle", "row", "env", "safe", "note"), 0), None
+        self.state, self.setting = dict.fromkeys(("bundle", "row", "env", "safe", "value", "listener", "note"), 0), None
 
     def start(self):
-        self.live.apply(self.live.tasks(self.tasks(self.state)))
+        self.live.apply(self.live.tasks(self.tasks(self.state), _RULES))
         self.set_clock(-10_000)  # the harness refuses a cookie from the future
         self.live.log_in()
         self.set_clock(0)
 
     def tasks(self, state, fatal=False):
         self.site.bundle("probe", f"1.0.{state['bundle']}", {"row": 0}, _PROBE % state["bundle"])
+        self.site.write("listener.mjs", _LISTENER)
         return policy(self.live, grace=0.5) + (
             "- dsh_bundle: {name: probe, source: probe}\n"
             f"- dsh_row: {{id: probe, config: {{row: {state['row']}, fatal: {json.dumps(fatal)}}}}}\n"
             f"- dsh_row: {{id: session-log-deepseek, config: {{enabled: false, maxBytes: {_MAX_BYTES + state['safe']}}}}}\n"
+            f"- dsh_row: {{id: agent-loop, config: {{maxParallelToolCalls: {_CALLS + state['value']}}}}}\n"
+            f"- dsh_row: {{id: listener, plugin: listener.mjs, config: {{generation: {state['listener']}}}}}\n"
             f"- dsh_env: {{name: GENERATION, value: {state['env']}}}\n"
             f"- copy: {{content: '{state['note']}', dest: '{{{{ dsh_home }}}}/note'}}\n"
         )
@@ -80,13 +91,13 @@ class Host:
     def begin(self, change, number, remote):
         """Returns the command, and the state that it is to leave."""
         wanted = self.state | dict.fromkeys(CHANGES[change], number)
-        playbook = self.site.playbook(self.live.tasks(self.tasks(wanted, change == "failing")))
+        playbook = self.site.playbook(self.live.tasks(self.tasks(wanted, change.startswith("failing")), _RULES))
         playbook.write_text(
             playbook.read_text().replace("hosts: localhost", "hosts: far" if remote else "hosts: localhost")
         )
         reach = ["-i", "hosts.yml", "--ssh-config", self.sshd.config] if remote else []
         command = self.site.start(*(["restart"] if change == "restart" else ["apply", "play.yml", "--json"]), *reach)
-        return command, self.state if change == "failing" else wanted
+        return command, self.state if change.startswith("failing") else wanted
 
     def stored(self):
         """By the harness's own reading of the files."""
@@ -98,6 +109,8 @@ class Host:
             "row": rows["probe"]["config"]["row"],
             "env": int((home / ".env").read_text().partition("=")[2].strip("'\"\n")),
             "safe": rows["session-log-deepseek"]["config"]["maxBytes"] - _MAX_BYTES,
+            "value": rows["agent-loop"]["config"]["maxParallelToolCalls"] - _CALLS,
+            "listener": rows["listener"]["config"]["generation"],
             "note": int((home / "note").read_text()),
         }
 

@@ -32,6 +32,7 @@ class Pacing:
         self._first_seen: dict[Wait, float] = {}
         self._longest: dict[Awaited, float] = {}  # of the work that has ended
         self.long_work: set[Wait] = set()  # what this round waits for with the gate open
+        self._awaited_at: dict[str, float] = {}  # when each session last had some of that
         self._has_looked = False
         self._rounds = 0
 
@@ -47,10 +48,17 @@ class Pacing:
         self._has_looked = True
         if not self.long_work:
             return Position(is_shut=True)
-        # The last one would otherwise be into its next step before we have heard that it is done.
-        sessions = {each.session for each in self.long_work if each.session}
-        is_last = len(sessions) == 1 and all(each.kind in _IN_A_TURN for each in self.long_work)
-        return Position(is_shut=False, parking=frozenset(sessions if is_last else ()))
+        return Position(is_shut=False, parking=self._parking(now))
+
+    def _parking(self, now: float) -> frozenset[str]:
+        """Each agent waits a moment after its long work, in case that was the last, or the rest is about to end too.
+
+        It would otherwise be into its next step before we have heard that it is done.
+        """
+        if any(each.kind not in _IN_A_TURN for each in self.long_work):
+            return frozenset()
+        self._awaited_at |= {each.session: now for each in self.long_work if each.session}
+        return frozenset(session for session, moment in self._awaited_at.items() if now - moment < SHORT)
 
     def _follow(self, running: list[Wait], now: float) -> None:
         for work in self._first_seen.keys() - set(running):

@@ -188,3 +188,29 @@ def check_work(world):
     assert sum(MISSION in text for text in goal.texts()) <= 1, "a mission has arrived twice"
     if not world.has_harness_crashed:
         assert not busy.cut and not goal.cut, "running work has been cut off"
+
+
+def undisturbed(root, change):
+    """Make the change with no crash, and return its moments and the files that it leaves."""
+    with at_work(root, change) as world:
+        old = files_of(world)
+        caller = make(world, change)
+        assert has_succeeded(caller) != change.fails, str(caller.events[-1:]) + str(caller.result)
+        moments, new = list(world.moments), files_of(world)
+        check_home(world, change, caller, old, new)
+        check_work(world)
+        is_held = "DRAIN" in moments
+        assert not (is_held and world.steps_on_failed_rows), "agents have worked on rows that had not been checked"
+        assert (new == old) == (change.fails or change.command == "restart")
+    return moments, new
+
+
+def survives(root, change, new, crashes):
+    with at_work(root, change) as world:
+        old, world.crashes = files_of(world), crashes
+        caller = make(world, change)
+        settle(world)
+        world.crashes = {}
+        check_home(world, change, caller, old, new)
+        check_work(world)
+    return world

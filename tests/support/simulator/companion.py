@@ -9,6 +9,7 @@ from support.simulator.agents import message
 SEAL_OUTLIVES_KEEPER = 5
 REVIVE_AFTER = 3
 RETRY = 0.25
+LOADED_AFTER = 0.5  # into the boot
 # What a reload of each stock row would reach.
 REACH = {
     "system-prompt": {"provides": ["agentLoop"]},
@@ -52,7 +53,7 @@ class Companion:
             self.gate_opens_at = now + (SEAL_OUTLIVES_KEEPER if self.gate == "sealed" else 0)
         if self.gate_opens_at is not None and now >= self.gate_opens_at:
             self.gate, self.gate_opens_at = "open", None
-        if not self.socket:
+        if not self.socket and now >= self.harness.process.started + LOADED_AFTER:
             self._connect()
 
     def _connect(self):

@@ -3,6 +3,7 @@
 The disk is a real directory, in memory where the system has that, on which nothing waits for a flush.
 """
 
+import asyncio
 import fcntl
 import logging
 import os
@@ -67,13 +68,18 @@ def _processes(patch, world):
 
     def run(argv, **_):
         world.commands.append(argv)
+        world.after_command()
         return programs.Finished(0, "", "")
+
+    async def in_this_thread(function, *arguments, **options):
+        return function(*arguments, **options)
 
     patch(os, "getpid", lambda: machine.current.pid if machine.current else own_pid)
     patch(os, "kill", send_signal)
     patch(launcher, "kill", send_signal)
     patch(launcher, "start", lambda argv, env, **_: world.start(argv, env))
     patch(programs, "run", run)
+    patch(asyncio, "to_thread", in_this_thread)
     patch(process_table, "status", status)
     patch(process_table, "pids", lambda: [each.pid for each in machine.living()])
     patch(process_table, "arguments", lambda pid: machine.processes[pid].argv)

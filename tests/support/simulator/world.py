@@ -31,6 +31,7 @@ class World:
         self.sessions = {}
         self.harnesses = []
         self.commands = []  # the power commands that were run
+        self.after_command = lambda: None
         self.steps_on_failed_rows = 0
         self.has_unrecorded_work = False
         self.moments = []  # that a change has passed so far
