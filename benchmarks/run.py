@@ -9,11 +9,13 @@ import converge
 import fleet
 import pauses
 import restart
+import team
 import validate
 from timing import row
 
 PARTS = {
     "local": converge.local,
+    "team": team.run,
     "validate": validate.run,
     "restart": restart.run,
     "pauses": pauses.run,

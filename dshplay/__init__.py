@@ -1,3 +1,3 @@
 """Ansible-style playbooks for DeepSeek Harness hosts."""
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from dshplay.change.impact import Impact
 from dshplay.change.reasons import Cause, Reason
 from dshplay.harness.composition import Patch
-from dshplay.harness.syntax.values import same
+from dshplay.harness.syntax.values import Js, same
+from dshplay.profile.private_values import leaves
 from dshplay.protocol.scope import Depth, Scope
 
 # Services that keep running work, or what a person is being asked, in their memory.
@@ -105,6 +106,9 @@ def refine(impact: Impact, found: Mapping[str, Reach]) -> Impact:
         new = impact.rows[row]
         # The loader goes on with the plugin that it has, whatever the row now names.
         if row not in found or (new and not same(old.get("name"), new.get("name"))):
+            return impact._replace(restart=Reason(Cause.UNSAFE_ROW, str(row)))
+        # A plugin that checks its own config sees a live change before `!!js` is evaluated, and refuses that.
+        if "internal/config" in found[row].listens and any(isinstance(each, Js) for each in leaves(new)):
             return impact._replace(restart=Reason(Cause.UNSAFE_ROW, str(row)))
         if found[row].active and is_swapped_in_place(old, new, found[row]):
             swapped.append(row)

@@ -8,6 +8,7 @@ import pytest
 from support import ROOT, free_port
 from support.power import policy
 from support.sshd import Sshd
+from support.team_tasks import skill
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -36,8 +37,10 @@ def test_links_lead_somewhere():
 def test_a_playbook_converges(site, page):
     for _, module in blocks("python"):
         site.write(module.splitlines()[0].removeprefix("# "), module)
-    site.write("site.yml", PLAYBOOKS[page].replace("3080", str(free_port())))
-    site.env["DEEPSEEK_API_KEY"] = "any-key"
+    skill(site, "review")
+    on_loopback = re.sub(r"https://\w+\.example", "http://127.0.0.1:9", PLAYBOOKS[page])
+    site.write("site.yml", on_loopback.replace("3080", str(free_port())))
+    site.env |= {"DEEPSEEK_API_KEY": "any-key", "GATEWAY_API_KEY": "any-key"}
     site.home.mkdir()
     if "desktop" in PLAYBOOKS[page]:  # as the application would
         site.dump()
@@ -49,6 +52,7 @@ def test_every_module_s_examples_are_valid_tasks(site):
     tasks = "".join(text for page, text in blocks("yaml") if page.stem == "modules")
     for name in ("files/team-notes-1.4.0.tgz", "files/notes.mjs", "AGENTS.md", "AGENTS.md.j2"):
         site.write(name, "text")
+    skill(site, "review")
     site.env["DEEPSEEK_API_KEY"] = "any-key"
     site.playbook("- assert: {that: ['1 == 2']}\n" + tasks)
     assert site.run("apply", "play.yml", "--json", rc=1).statuses == ["failed"]  # all were checked before the first ran

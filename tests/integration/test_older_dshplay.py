@@ -62,7 +62,7 @@ def test_a_play_that_an_agent_has_handed_over_is_applied(live, older, by):
     apply = f"DSHPLAY_STORE={live.site.env['DSHPLAY_STORE']} {older if 'older' in by else DSHPLAY} apply {playbook}"
     live.session("agent", bash(f"{apply} && echo handed >> marks; until test -e go; do sleep 0.1; done"))
     live.until(lambda: "handed" in live.marks() and live.status()["waiting_for"])
-    takeover = live.site.start("apply", live.site.playbook(live.tasks()))
+    takeover = live.site.start("apply", live.site.playbook(live.tasks()), "--json")
     assert "waiting for another dshplay run" in takeover.stderr.readline()
     live.go()
     assert takeover.wait(120) == 0, takeover.communicate()

@@ -228,7 +228,7 @@ def test_overlapping_requests_merge_and_outlive_their_callers(live):
 def test_an_agent_can_restart_and_reconfigure_its_own_harness(live):
     live.start()
     before = live.status()
-    live.site.playbook(live.tasks("- dsh_row: {id: session-title, config: {maxTitleBytes: 70}}"))
+    live.site.playbook(live.tasks("- dsh_row: {id: goal, config: {defaultMaxGoalRounds: 70}}"))
     store = f"DSHPLAY_STORE={os.environ['DSHPLAY_STORE']}"
     live.session("admin", bash(f"{DSHPLAY} restart > restarted"), bash("sleep 4"))
     live.reborn(before)
@@ -239,7 +239,7 @@ def test_an_agent_can_restart_and_reconfigure_its_own_harness(live):
     live.reborn(before)
     assert (
         "the keeper applies the play" in live.file("applied").read_text()
-        and "maxTitleBytes: 70" in live.site.patch.read_text()
+        and "defaultMaxGoalRounds: 70" in live.site.patch.read_text()
     )
 
 
@@ -270,11 +270,11 @@ def test_an_agent_s_playbook_runs_each_command_once_and_its_plays_in_order(live)
 
 def test_an_agent_that_applies_twice_does_not_wait_for_the_drain_that_waits_for_it(live):
     before = live.start(rules="{drain_timeout: 10m}").status()
-    live.site.playbook("- dsh_row: {id: session-title, config: {maxTitleBytes: 70}}", harness=False)
+    live.site.playbook("- dsh_row: {id: goal, config: {defaultMaxGoalRounds: 70}}", harness=False)
     apply = f"DSHPLAY_STORE={os.environ['DSHPLAY_STORE']} {DSHPLAY} apply play.yml"
     live.session("admin", bash(f"{apply} && sleep 1 && {apply} && echo returned >> marks"))
     live.reborn(before)
-    assert live.marks() == ["returned"] and "maxTitleBytes: 70" in live.site.patch.read_text()
+    assert live.marks() == ["returned"] and "defaultMaxGoalRounds: 70" in live.site.patch.read_text()
 
 
 def test_a_keeper_that_the_companion_has_revived_can_restart_the_harness(live):

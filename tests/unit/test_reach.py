@@ -5,6 +5,7 @@ import pytest
 from dshplay.change.impact import Impact
 from dshplay.change.reach import Reach, refine
 from dshplay.change.reasons import Cause, Reason
+from dshplay.harness.syntax.values import Js
 from dshplay.protocol.scope import Depth, Scope
 
 OLD = {"id": "row", "name": "plugin", "config": {"limits": {"calls": 1, "bytes": 1}}}
@@ -35,6 +36,8 @@ TOOL = {"tools": ["search"], "volatile": [["limits", "calls"]]}
         (BYTES, {"listens": ["agent/created"]}, Cause.FOLLOWS_AGENTS),
         (BYTES, {"listens": ["an/event-of-a-later-release"]}, Cause.FOLLOWS_AGENTS),
         ({"name": "another"}, TOOL, Cause.UNSAFE_ROW),
+        ({"config": {"limits": Js("1")}}, {"volatile": [["limits"]]}, Scope()),
+        ({"config": {"limits": Js("1")}}, {"volatile": [["limits"]], "listens": ["internal/config"]}, Cause.UNSAFE_ROW),
         (CALLS, None, Cause.UNSAFE_ROW),
     ],
 )
