@@ -9,13 +9,16 @@ from dshplay.harness.syntax.values import Js
 from dshplay.language.arguments import Arguments, BadArgument, Duration, Secret, arg, given
 from dshplay.language.expressions import Condition, Expression
 from dshplay.language.modes import Mode
+from dshplay.language.patterns import check_pattern, in_time
 from dshplay.language.plan import Claim, Controller, Upload
+from dshplay.language.values import as_tested
 from dshplay.profile import old_settings, sources
 from dshplay.profile.installer import Requirement
 from dshplay.profile.presets import Recipe
 from dshplay.profile.row_edits import RowSpec
 from dshplay.protocol.power_policy import PowerAction, PowerPolicy, check_grace
 from dshplay.protocol.resume_rules import ResumeRules
+from dshplay.run.command_arguments import Running
 from dshplay.run.file_arguments import Attributes, Placing
 from dshplay.run.host import Host, Result
 from dshplay.run.module import Action, Lock, Module
@@ -50,15 +53,19 @@ __all__ = [
     "Result",
     "ResumeRules",
     "RowSpec",
+    "Running",
     "Secret",
     "Source",
     "Stage",
     "Upload",
     "arg",
+    "as_tested",
     "check_grace",
+    "check_pattern",
     "did_you_mean",
     "dotenv",
     "given",
+    "in_time",
     "old_settings",
     "overlay",
     "packages",

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 from typing import Any
 
 from dshplay.api import BadArgument, Controller, Host, Module, Placing, Result, Upload, arg
@@ -25,7 +24,7 @@ class Copy(Placing, Module):
         default=None,
         fetch=_fetch,
     )
-    content: str | dict[str, Any] | list[Any] | None = arg(
+    content: str | bool | dict[str, Any] | list[Any] | None = arg(
         "The text itself. Other data is written as JSON.", default=None
     )
 
@@ -36,16 +35,20 @@ class Copy(Placing, Module):
     def run(self, host: Host) -> Result:
         if self.src is None:
             path = self.destination(host, None)
-            text = self.content if isinstance(self.content, str) else json.dumps(self.content, ensure_ascii=False)
+            text = (
+                str(self.content)
+                if isinstance(self.content, str | bool)
+                else json.dumps(self.content, ensure_ascii=False)
+            )
             self.place(host, path, text.encode())
         elif self.src.content is not None:
             path = self.destination(host, self.src.name)
-            self.place(host, path, self.src.content)
+            self.place(host, path, self.src.content, self.src.modes.get(""))
         else:
             path = host.path(self.dest) / self.src.name
+            for directory in ("", *self.src.directories):
+                host.mkdir(path / directory)
+                self.set_attributes(host, path / directory, with_mode=False)
             for name, content in self.src.files.items():
-                host.mkdir((path / name).parent)
-                for directory in Path(name).parents if self.owner or self.group else ():
-                    self.set_attributes(host, path / directory, with_mode=False)
-                self.place(host, path / name, content)
+                self.place(host, path / name, content, self.src.modes.get(name))
         return {"dest": str(path)}

@@ -22,6 +22,8 @@ class File(Attributes, Module):
     recurse: bool = arg("Set the mode and owner of all that a directory holds.", default=False)
 
     def check(self) -> None:
+        if self.mode and self.mode.text == "preserve":
+            raise BadArgument("mode", "`preserve` is only for `copy` and `template`", "give the mode")
         if not self.path.strip():
             raise BadArgument("path", "`path` is empty", "check the variable that it comes from")
         if (self.state == "link") != (self.src is not None):
@@ -37,9 +39,12 @@ class File(Attributes, Module):
             host.remove(path)
             return {"path": str(path)}
         if self.state == "directory":
-            host.mkdir(path, self.mode.applied_to(0o755, True) if self.mode else None)
+            for each in [each for each in (*reversed(path.parents), path) if host.stat(each).kind != "directory"]:
+                host.mkdir(each)
+                if each != path:
+                    self.set_attributes(host, each)
         elif self.src is not None:
-            self._link(host, path, str(Path(self.src).expanduser()))
+            self._link(host, path, str(Path(host.expand(self.src)).expanduser()))
         elif self.state == "touch" and not host.exists(path):
             host.write(path, b"")
         elif not host.exists(path) or (self.state == "file" and host.stat(path).kind == "directory"):

@@ -28,7 +28,9 @@ class Newer(NamedTuple):
 def _harness_versions(rollouts: list[Rollout]) -> list[str]:
     """The releases that the playbook pins, spelled as manifests spell them."""
     plans = (plan for rollout in rollouts for batch in rollout.batches for _, plan in batch)
-    calls = (call for plan in plans for task in plan.tasks if task.module.name == "dsh_runtime" for call in task.calls)
+    calls = (
+        call for plan in plans for task in plan.all_tasks() if task.module.name == "dsh_runtime" for call in task.calls
+    )
     pinned = {runtime.wheel_version(each) for call in calls if isinstance(each := call.args.get("version"), str)}
     return sorted(re.sub(r"(a|b|rc)(\d+)", lambda part: f"-{_SPELLED_OUT[part[1]]}.{part[2]}", each) for each in pinned)
 

@@ -34,6 +34,7 @@ _TYPES: dict[Any, Schema] = {
     Duration: _SCALAR,
     bool: _BOOLEAN,
     Any: {},
+    object: {},
     int: {"type": "integer"},
     float: {"type": "number"},
     Condition: _CONDITION,
@@ -92,11 +93,17 @@ def _playbook_schema() -> Schema:
         }
         for name, cls in modules().items()
     }
+    calls["set_fact"]["anyOf"] = [{"type": ["object", "string"]}]
     # Open, for the modules beside a playbook.
-    task = _object(_described(keywords.TASK) | {"import_tasks": {"type": "string"}} | calls, closed=False)
+    task = _object(
+        _described(keywords.TASK)
+        | _described({word: each.about for word, each in keywords.DIRECTIVES.items()})
+        | calls,
+        closed=False,
+    )
     tasks: Schema = {"type": ["array", "null"], "items": {"$ref": "#/definitions/task"}}
     play = _described(keywords.PLAY)
-    play |= {key: play[key] | tasks for key in ("tasks", "handlers")}
+    play |= {key: play[key] | tasks for key in ("pre_tasks", "tasks", "post_tasks", "handlers")}
     imported = _object({key: {} for key in ("import_playbook", "name", "vars", "when", "tags")}, ("import_playbook",))
     return {"type": "array", "items": {"anyOf": [_object(play, ("hosts",)), imported]}, "definitions": {"task": task}}
 

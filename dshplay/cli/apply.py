@@ -34,6 +34,12 @@ def _tags(given: tuple[str, ...]) -> frozenset[str]:
     metavar="[NAME]",
     help="Move dshplay.lock to what is newest, for one bundle or skill or for all.",
 )
+@click.option("--start-at-task", default="", metavar="NAME", help="Leave out the tasks before the one of this name.")
+@click.option("--syntax-check", is_flag=True, help="Only check the playbook. `validate` checks more.")
+@click.option("--list-hosts", is_flag=True, help="Only list each play's hosts.")
+@click.option("--list-tasks", is_flag=True, help="Only list the tasks.")
+@click.option("--list-tags", is_flag=True, help="Only list the tags.")
+@click.option("-v", "--verbose", count=True, help="Show each task's result.")
 @options.extra_vars
 @options.as_json
 def apply(
@@ -51,18 +57,35 @@ def apply(
     update: tuple[str, ...],
     extra_vars: tuple[str, ...],
     as_json: bool,
+    start_at_task: str,
+    syntax_check: bool,
+    list_hosts: bool,
+    list_tasks: bool,
+    list_tags: bool,
+    verbose: int,
 ) -> None:
     """Bring hosts to the state that a playbook describes."""
     from dshplay.cli.display import Display
     from dshplay.fleet.rollout import Runner
+    from dshplay.playbook import ansible_cfg
     from dshplay.playbook.inventory import Inventory
     from dshplay.playbook.lock import LockFile
     from dshplay.playbook.planner import Options
     from dshplay.playbook.project import Project, extra_variables
     from dshplay.playbook.reading import Reader
 
-    reader, lock = Reader(), LockFile(playbook, update)
-    chosen = Options(extra_variables(reader, extra_vars), _tags(tags), _tags(skip_tags), check, diff, lock)
+    only_reads = syntax_check or list_hosts or list_tasks or list_tags
+    inventory = inventory or ansible_cfg.paths("inventory", ",")
+    reader, lock = Reader(offline=only_reads), LockFile(playbook, update)
+    chosen = Options(
+        extra_variables(reader, extra_vars), _tags(tags), _tags(skip_tags), check, diff, lock, start_at_task, verbose
+    )
+    if only_reads:
+        from dshplay.cli.listing import listing
+
+        project = Project(playbook, reader, Inventory(reader, inventory), chosen._replace(lock=None), limit)
+        click.echo("\n".join(listing(project, list_hosts, list_tasks, list_tags)))
+        return
     rollouts = Project(playbook, reader, Inventory(reader, inventory), chosen, limit).rollouts()
     lock.check_names()
     display = Display(quiet=as_json)

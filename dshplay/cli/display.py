@@ -87,6 +87,9 @@ class Display:
                 self._wait(host, event["text"])
             elif kind == "task":
                 self._task(host, event)
+            elif kind == "rescued":
+                if not self.quiet:
+                    self.say(paint(f"...rescuing [{host}]", "cyan"))
             elif kind == "warning":
                 self.say(paint(f"warning: [{host}] {event['text']}", "magenta"))
             else:

@@ -29,7 +29,7 @@ def _module_names() -> list[str]:
 
 def _module(name: str) -> type[Module]:
     from dshplay.language.plan import ModuleRef
-    from dshplay.playbook.loader import find_module
+    from dshplay.playbook.task_loader import find_module
     from dshplay.run import module
 
     return module.load(find_module(name, Path()) or ModuleRef(name))

@@ -9,7 +9,8 @@ from typing import Any, Protocol
 from dshplay.errors import Problem
 from dshplay.fleet.answer import Answer
 from dshplay.fleet.transport import Transport
-from dshplay.language.plan import Event, Plan
+from dshplay.language.plan import SHARED, Event, Later, Plan
+from dshplay.playbook.planner import Errand, HostState
 from dshplay.playbook.project import Rollout, Target
 from dshplay.wire.request import Request
 
@@ -23,6 +24,7 @@ class Tally:
     failed: int = 0
     skipped: int = 0
     ignored: int = 0
+    rescued: int = 0
     unreachable: bool = False
     rolled_back: bool = False
     outcome: str = "not started"
@@ -33,15 +35,24 @@ class Tally:
     def count(self, event: Event) -> None:
         status, results = event["status"], event["results"]
         self.ok += status in ("ok", "changed", "ignored")
+        self.changed += event.get("has_changed", False)
         if status != "ok":
             setattr(self, status, getattr(self, status) + 1)
         task = {"name": event["name"], "module": event["module"], "changed": status == "changed"}
         alone = results[0] if len(results) == 1 and "item" not in results[0] else {"results": results}
         self.tasks.append(task | alone | {"status": status})
 
+    def mark_rescued(self) -> None:
+        self.failed, self.rescued = 0, self.rescued + 1
+
     def mark_rolled_back(self) -> None:
         if all(each["is_restored"] for each in self.leftovers):
             self.rolled_back, self.outcome = True, "rolled back"
+
+
+def _needs_controller(plan: Plan) -> bool:
+    is_delegated = any(call.delegation is not None for task in plan.all_tasks() for call in task.calls)
+    return is_delegated or bool(plan.later) or any(isinstance(step, Later) for step in plan.all_steps())
 
 
 class Reporter(Protocol):
@@ -58,25 +69,53 @@ class Runner:
         self.tallies: dict[str, Tally] = {}
         self._supplied: set[tuple[str, str]] = set()
         self._checked: dict[tuple[str, str | None], list[Plan]] = {}
-        self._registered: dict[str, dict[str, Any]] = {}
+        self._states: dict[str, HostState] = {}
+        self._answered: dict[str, Plan] = {}  # the last whole plan that each host has asked for
         # What an agent's harness has to leave to its keeper: one play, and then all that follow it.
         self._deferred: dict[tuple[str, str | None], tuple[Target, dict[str, Any]]] = {}
 
-    def _hear(self, host: str, event: Event) -> None:
-        if event["event"] == "task":
+    def _hear(self, host: str, event: Event) -> Any:
+        if event["event"] == "ask":
+            return self._answer(host, event)
+        if event["event"] == "rescued":
+            self.tallies[host].mark_rescued()
+        elif event["event"] == "task":
             self.tallies[host].count(event)
-        self.reporter.event(host, event)
+        return self.reporter.event(host, event)
+
+    def _answer(self, host: str, event: Event) -> Any:
+        """Plan what a host asks for, or run it on another host. A problem goes back as text."""
+        try:
+            answer = self._states[host].questions[event["question"]](event)
+            if isinstance(answer, Plan):
+                self._answered[host] = answer
+            return self._run_errand(answer) if isinstance(answer, Errand) else answer
+        except Problem as problem:
+            return str(problem)
+
+    def _run_errand(self, errand: Errand) -> tuple[dict[str, Any], Event]:
+        shown: list[Event] = []
+        transport = Transport(lambda _, event: shown.extend(event.get("results", ())), self.transport.ssh_config, 1)
+        answer = transport.ask([(errand.target, Request("play", {"plan": errand.plan}))])[errand.target.name]
+        if answer.status != "done" or "result" not in answer.result["registered"]:
+            raise Problem(f"on {errand.target.name}: {answer.message or shown[-1]['msg']}")
+        return answer.result["registered"]["result"], shown[0]
 
     def run(self, rollouts: list[Rollout]) -> None:
         self.tallies |= {target.name: Tally() for each in rollouts for batch in each.batches for target, _ in batch}
         for rollout, batch in ((each, batch) for each in rollouts for batch in each.batches):
+            self._states = rollout.states
             due = [
                 (target, plan) for target, plan in batch if self._is_well(target.name) and not self._defer(target, plan)
             ]
             if self.transport.interrupted or (due and not self._run_batch(rollout, due)):
                 break
         for target, arguments in self._deferred.values():
-            answer = self.transport.ask([(target, Request("hand_over", arguments))])[target.name]
+            if any(map(_needs_controller, arguments["plans"])):
+                message = "the keeper cannot apply this later, since a step needs the controller"
+                answer = Answer("failed", message=f"{message}; apply it from outside the harness, when that is idle")
+            else:
+                answer = self.transport.ask([(target, Request("hand_over", arguments))])[target.name]
             if answer.status != "done":
                 self._record(target.name, answer, "hand over")
 
@@ -126,7 +165,8 @@ class Runner:
         self.reporter.play(rollout.name, [target.name for target, _ in batch])
         requests = [(target, self._request(target, plan)) for target, plan in batch]
         before = {target.name: deepcopy(self.tallies[target.name]) for target, _ in batch if target.connection}
-        answers = self.transport.ask(requests)
+        self._answered.clear()
+        answers = self._ask_batch(requests, rollout.has_run_once)
         while supplied := self._supply(requests, answers):
             self.tallies |= {target.name: deepcopy(before[target.name]) for target, _ in supplied}
             answers |= self.transport.ask(supplied)
@@ -138,7 +178,7 @@ class Runner:
             if deferred := answers[target.name].result.get("deferred"):
                 self._deferred[target.name, target.become_user] = (
                     target,
-                    deferred | {"plans": [request.arguments["plan"]]},
+                    deferred | {"plans": [self._whole(target, request.arguments["plan"])]},
                 )
                 if "waits" in deferred:
                     self.tallies[target.name].outcome = "postponed"
@@ -148,7 +188,29 @@ class Runner:
             self._soak(rollout.soak, changed)
         self._undo += [(target, change) for target, change in changed if not self.tallies[target.name].rolled_back]
         failed = sum(not self._is_well(target.name) for target, _ in batch)
-        return failed < len(batch) and failed * 100 <= rollout.max_fail_percentage * len(batch)
+        if any(answer.status == "not started" for answer in answers.values()):
+            return False
+        # By default a failed canary stops later batches, but without `serial` the healthy hosts go on.
+        tolerated = rollout.max_fail_percentage
+        if tolerated is None:
+            tolerated = 0 if len(rollout.batches) > 1 else 100
+        return failed < len(batch) and failed * 100 <= tolerated * len(batch)
+
+    def _whole(self, target: Target, plan: Plan) -> Plan:
+        return self._answered.get(target.name, plan)._replace(registered=plan.registered)
+
+    def _ask_batch(self, requests: list[tuple[Target, Request]], has_run_once: bool) -> dict[str, Answer]:
+        """With `run_once`, the first host goes ahead alone, and the others take those tasks' results from it."""
+        plans = [request.arguments["plan"] for _, request in requests]
+        if len(requests) == 1 or not has_run_once:
+            return self.transport.ask(requests)
+        answers = self.transport.ask(requests[:1])
+        first = answers[requests[0][0].name]
+        if first.status != "done" or first.result["failed"] or "deferred" in first.result:
+            return answers | {target.name: Answer("not started") for target, _ in requests[1:]}
+        for (_, request), plan in zip(requests[1:], plans[1:], strict=True):
+            request.arguments["plan"] = plan._replace(registered=plan.registered | {SHARED: first.result["shared"]})
+        return answers | self.transport.ask(requests[1:])
 
     def _supply(
         self, requests: list[tuple[Target, Request]], answers: dict[str, Answer]
@@ -178,7 +240,7 @@ class Runner:
         return [(target, request) for target, request in requests if target.name in received]
 
     def _request(self, target: Target, plan: Plan) -> Request:
-        plan = plan._replace(registered=self._registered.get(target.name, {}))
+        plan = plan._replace(registered=self._states[target.name].results)
         earlier = self._checked.get((target.name, plan.become_user), [])
         if plan.check:
             self._checked[target.name, plan.become_user] = [*earlier, plan]
@@ -187,7 +249,7 @@ class Runner:
     def _record(self, host: str, answer: Answer, step: str) -> None:
         tally = self.tallies[host]
         if answer.status == "done":
-            self._registered[host] = answer.result["registered"]
+            self._states[host].results = answer.result["registered"]
             tally.rolled_back = answer.result["rolled_back"]
             tally.leftovers = answer.result.get("leftovers", [])
             failed = "rolled back" if tally.rolled_back else "partly rolled back" if tally.leftovers else "failed"

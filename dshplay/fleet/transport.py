@@ -16,7 +16,7 @@ from dshplay.playbook.project import Target
 from dshplay.run.requests import serve
 from dshplay.wire.request import Request
 
-Listener = Callable[[str, Event], None]
+Listener = Callable[[str, Event], object]
 
 
 class Transport:

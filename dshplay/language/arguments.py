@@ -13,7 +13,7 @@ from dshplay.errors import Problem, did_you_mean
 from dshplay.harness.syntax.values import JS_KEY, Js
 from dshplay.language import modes
 from dshplay.language.modes import Mode
-from dshplay.language.values import Condition, Expression
+from dshplay.language.values import Condition, Expression, Word
 from dshplay.secrets import Secrets
 from dshplay.secrets.known import texts_in
 
@@ -46,6 +46,7 @@ _NAMES: dict[Any, str] = {
     list: "a list",
     dict: "a mapping",
     Any: "any value",
+    object: "any value",
 }
 
 T = TypeVar("T", bound="Arguments")
@@ -258,6 +259,8 @@ def _convert_one(kind: Any, value: Any) -> Any:
         return {str(key): convert(inner[1], item) for key, item in value.items()}
     if is_arguments(kind) and isinstance(value, dict):
         return build(kind, value)
+    if kind is object:
+        return value
     if isinstance(origin, type) and type(value) is origin and origin not in (list, dict):
         return value
     raise _Mismatch
@@ -277,6 +280,8 @@ def _data(value: Any) -> Any:
         return {str(key): _data(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_data(item) for item in value]
+    if isinstance(value, Word):
+        return str(value)
     if isinstance(value, Spelled):
         return int.__int__(value) if isinstance(value, int) else float.__float__(typing.cast(float, value))
     return value

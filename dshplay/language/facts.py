@@ -20,10 +20,28 @@ def _platform(name: str) -> Callable[[], Any]:
     return ask
 
 
+def _machine(name: str, key: str = "") -> Callable[[], Any]:
+    def ask() -> Any:
+        from dshplay.language import machine  # start-up cost
+
+        found = getattr(machine, name)()
+        return found[key] if key else found
+
+    return ask
+
+
 user_name = filesystem.user
+_DISTRIBUTION = ("distribution", "distribution_version", "distribution_major_version", "distribution_release")
 
 _FACTS: dict[str, Callable[[], Any]] = {
     "architecture": _platform("machine"),
+    **{name: _machine("distribution", name) for name in ("os_family", *_DISTRIBUTION)},
+    "date_time": _machine("date_time"),
+    "machine": _platform("machine"),
+    "memtotal_mb": _machine("memory"),
+    "nodename": _platform("node"),
+    "user_gid": getattr(os, "getgid", lambda: None),
+    "user_uid": getattr(os, "getuid", lambda: None),
     "env": lambda: dict(os.environ),
     "hostname": lambda: _platform("node")().partition(".")[0],
     "kernel": _platform("release"),

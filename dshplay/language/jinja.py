@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any, Protocol
 
 import jinja2
@@ -13,11 +13,16 @@ from jinja2 import meta, nodes
 from dshplay.errors import Position, Problem, did_you_mean
 from dshplay.language import limits, sandbox
 from dshplay.language.sandbox import plain_data
-from dshplay.language.values import Expr, NotKnown, Undefined
+from dshplay.language.values import Expr, NeedsHost, NotKnown, Undefined, Word, as_tested, beside
 from dshplay.secrets import Secrets, derived
 
 _GUARDS = {"default", "d", "defined", "undefined"}
-_OWN_NAMES = frozenset({"lookup", "omit"})
+_LOOKUPS = ("lookup", "query", "q")
+_OWN_NAMES = frozenset({*_LOOKUPS, "omit"})
+HEADER = "#jinja2:"
+_HEADER_OPTIONS = r"(?:trim|lstrip)_blocks|(?:block|variable|comment)_(?:start|end)_string"
+# These look at the machine that they run on, which has to be the controller.
+_LOCAL = {"directory", "exists", "expanduser", "expandvars", "file", "link", "realpath", "relpath"}
 _ENVIRONMENT = sandbox.Sandbox()
 
 
@@ -27,20 +32,40 @@ class Scope(Protocol):
     variables: Mapping[str, Any]
     lookup: Callable[..., Any]
     secrets: Secrets
+    late: frozenset[str]
     stand_in: Callable[[], str] | None
 
-    def value(self, name: str) -> Any: ...
+    def operand(self, name: str) -> Any: ...
+    def query(self, kind: str, *terms: Any, **options: Any) -> list[Any]: ...
     def reach(self, expr: Expr) -> Iterator[Expr]: ...
+
+
+def _environment(source: str, kind: str) -> sandbox.Sandbox:
+    options: dict[str, Any] = {"newline_sequence": "\r\n"} if "\r\n" in source else {}
+    if kind == "file" and source.startswith(HEADER):
+        for setting in source.partition("\n")[0].removeprefix(HEADER).split(","):
+            name, _, value = (part.strip() for part in setting.partition(":"))
+            if not re.fullmatch(_HEADER_OPTIONS, name):
+                raise jinja2.TemplateSyntaxError(f"'{name}' is not an option of {HEADER}", 1)
+            options[name] = value.lower() == "true" if name.endswith("_blocks") else value.strip("'\"")
+    has_backslashes = kind == "value" and "\\" in source
+    if not (options or has_backslashes):
+        return _ENVIRONMENT
+    environment = _ENVIRONMENT.overlay(**options)
+    environment.has_literal_backslashes = has_backslashes
+    return environment
 
 
 class Compiled:
     def __init__(self, source: str, kind: str) -> None:
         if kind == "condition" and not re.fullmatch(r"\s*\{\{.*\}\}\s*", source, re.DOTALL):
             source = "{{ " + source + " }}"
-        self.environment: jinja2.Environment = _ENVIRONMENT
-        if "\r\n" in source:
-            self.environment = _ENVIRONMENT.overlay(newline_sequence="\r\n")
-        self.tree = self.environment.parse(source.strip() if kind == "condition" else source)
+        self.environment = _environment(source, kind)
+        if kind == "file" and source.startswith(HEADER):
+            source = source.partition("\n")[2]
+        source = source.strip() if kind == "condition" else source
+        self.ending = source[len(source.rstrip("\r\n")) :]
+        self.tree = self.environment.parse(source)
         self.names = frozenset(node.name for node in self.tree.find_all(nodes.Name) if node.ctx == "load")
         self.includes = set(filter(None, meta.find_referenced_templates(self.tree)))
         body = self.tree.body
@@ -54,16 +79,27 @@ class Compiled:
         return self.environment.compile(tree.set_environment(self.environment))  # type: ignore[call-overload]
 
     def evaluate(self, expr: Expr, scope: Scope) -> Any:
-        return self._run(expr, scope, self.code, self.whole is not None)
+        result = self._run(expr, scope, self.code, self.whole is not None)
+        if self.ending and isinstance(result, str) and not isinstance(result, Word):
+            # Jinja drops a last newline. The result ends with at least as many as the source.
+            return derived.follow(scope.secrets, [result], result + self._lost_ending(result))
+        return result
 
-    def _run(self, expr: Expr, scope: Scope, code: Any, typed: bool) -> Any:
-        context, hidden = _context(expr, scope)
+    def _lost_ending(self, text: str) -> str:
+        kept = text[len(text.rstrip("\r\n")) :].count("\n")
+        return self.environment.newline_sequence * (self.ending.count("\n") - kept)
+
+    def needs_controller(self) -> bool:
+        return any(node.name.rpartition(".")[2] in _LOCAL for node in self.tree.find_all((nodes.Filter, nodes.Test)))
+
+    def _run(self, expr: Expr, scope: Scope, code: Any, typed: bool, only: set[str] | None = None) -> Any:
+        context, hidden = _context(expr, scope, only)
         if scope.stand_in:
             context |= {name: scope.stand_in() for name in self._required() - context.keys()}
         environment = self.environment
         if self.includes:
             environment = environment.overlay(
-                loader=jinja2.FunctionLoader(lambda name: scope.lookup("include", name).source)
+                loader=jinja2.FunctionLoader(lambda name: scope.lookup("include", name, **beside(expr)).source)
             )
         try:
             if code is None:
@@ -74,12 +110,15 @@ class Compiled:
                 if typed:
                     return plain_data(vars(template.make_module(context))["result"])
                 text = _joined(template.generate(context))
+            last = evaluation.last_printed
+            if expr.kind == "value" and isinstance(last, list | dict | bool) and text == str(as_tested(last)):
+                return last  # the one thing that its `{% %}` let it print
             if evaluation.fragments:
                 return derived.follow_into_text(scope.secrets, evaluation.fragments, expr.source, text)
             return text
         except jinja2.UndefinedError as error:
             raise hidden.get(str(error)) or _undefined(str(error), expr, scope, _line(error)) from None
-        except NotKnown:
+        except (NotKnown, NeedsHost):
             raise
         except Problem as problem:
             problem.position = problem.position or _place(expr, _line(problem))
@@ -106,15 +145,16 @@ class Compiled:
             raise _undefined(f"'{name}' is undefined", expr, scope, 1, late)
 
     def lookup_calls(self) -> Iterable[tuple[nodes.Call, set[str]]]:
+        """Each call of a lookup, with the names in it."""
         for call in self.tree.find_all(nodes.Call):
-            if isinstance(call.node, nodes.Name) and call.node.name == "lookup":
-                yield call, {name.name for name in call.find_all(nodes.Name)}
+            if isinstance(call.node, nodes.Name) and call.node.name in _LOOKUPS:
+                yield call, {name.name for name in call.find_all(nodes.Name)} - _OWN_NAMES
 
     def evaluate_part(self, part: nodes.Expr, expr: Expr, scope: Scope) -> Any:
         try:
-            return self._run(expr, scope, self._code(part), True)
+            return self._run(expr, scope, self._code(part), True, {name.name for name in part.find_all(nodes.Name)})
         except Undefined:
-            if "lookup" not in self._guarded():
+            if not self._guarded().intersection(_LOOKUPS):
                 raise
             return None
 
@@ -128,7 +168,7 @@ def _joined(pieces: Iterable[str]) -> str:
     return "".join(kept)
 
 
-def _context(expr: Expr, scope: Scope) -> tuple[dict[str, Any], dict[str, Problem]]:
+def _context(expr: Expr, scope: Scope, only: set[str] | None) -> tuple[dict[str, Any], dict[str, Problem]]:
     """What is missing fails only when it is used, so that `default` can still step in."""
     hidden: dict[str, Problem] = {}
 
@@ -137,16 +177,34 @@ def _context(expr: Expr, scope: Scope) -> tuple[dict[str, Any], dict[str, Proble
             return get(*args, **options)
         except Undefined as problem:
             hidden[problem.message] = problem
-            return jinja2.StrictUndefined(hint=problem.message)
+            return sandbox.Missing(hint=problem.message)
 
-    def lookup(*args: Any, **options: Any) -> Any:
-        answer = attempt(scope.lookup, *map(plain_data, args), **plain_data(options))
-        # A command may print what it made of a secret. A file or a variable is only named by one.
-        return derived.follow(scope.secrets, args, answer) if args and str(args[0]).endswith("pipe") else answer
+    def query(kind: str, *terms: Any, errors: str = "strict", **options: Any) -> Any:
+        try:
+            answers = attempt(scope.query, kind, *map(plain_data, terms), **plain_data(options))
+        except Problem:
+            if errors != "ignore":
+                raise
+            return None
+        if isinstance(answers, list) and str(kind).endswith(("pipe", "lines")):
+            # A command may print what it made of a secret. A file or a variable is only named by one.
+            return [derived.follow(scope.secrets, terms, answer) for answer in answers]
+        return answers
 
-    names = {name for each in scope.reach(expr) for name in compiled(each).names}
-    context = {name: attempt(scope.value, name) for name in names if name in scope.variables or name == "omit"}
-    return context | {"lookup": lookup}, hidden
+    def lookup(*args: Any, wantlist: bool = False, **options: Any) -> Any:
+        answers = query(*args, **options)
+        if wantlist or not isinstance(answers, list) or not answers:
+            return answers
+        if len(answers) == 1:
+            return answers[0]
+        return ",".join(answers) if all(isinstance(each, str) for each in answers) else answers
+
+    names = only or {name for each in scope.reach(expr) for name in compiled(each).names}
+    if needed := names & scope.late:
+        raise NeedsHost(needed)
+    context = {name: attempt(scope.operand, name) for name in names if name in scope.variables or name == "omit"}
+    listing = partial(lookup, wantlist=True)
+    return {"query": listing, "q": listing} | context | {"lookup": lookup}, hidden
 
 
 def _line(error: Exception) -> int:
@@ -178,7 +236,8 @@ def compiled(expr: Expr) -> Compiled:
     except jinja2.TemplateSyntaxError as error:
         unknown = re.match(r"No (filter|test) named '(.*)'", error.message or "")
         known = _ENVIRONMENT.filters if unknown and unknown[1] == "filter" else _ENVIRONMENT.tests
-        fix = did_you_mean(unknown[2], known) if unknown else "if this text is not a template, tag it !unsafe"
+        fix = "if this text is not a template, tag it !unsafe"
+        fix = did_you_mean(unknown[2], known, "docs/from-ansible.md lists those that dshplay has") if unknown else fix
         raise Problem(f"bad template: {error.message}", fix, _place(expr, error.lineno), "bad-template") from None
     except (RecursionError, SyntaxError, MemoryError):  # Python's own compiler gives up in all three ways
         raise Problem("this expression is nested too deeply", "simplify it", expr.position, "too-large") from None

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from dshplay.errors import Problem
@@ -15,10 +16,22 @@ MAX_DIGITS = 4_000
 MAX_RANGE = 100_000
 MAX_STEPS = 1_000_000  # turns of a loop and calls, in one expression or template
 MAX_CHAIN = 1_000  # variables, each defined by the next
+MAX_MATCH_SECONDS = 5
 
 _MAX_BITS = MAX_DIGITS * 10 // 3
 # Filters and methods whose result is about as long as a number that they are given.
-_PADDING = ("center", "ljust", "rjust", "zfill", "expandtabs", "indent", "to_json", "to_nice_json", "tojson")
+_PADDING: tuple[str, ...] = (
+    "center",
+    "ljust",
+    "rjust",
+    "zfill",
+    "expandtabs",
+    "indent",
+    "to_json",
+    "to_nice_json",
+    "tojson",
+)
+_PADDING += ("to_yaml", "to_nice_yaml")
 _FILLING = ("batch", "slice", "round", "lipsum")
 
 
@@ -64,6 +77,16 @@ def limited_range(*bounds: int) -> range:
     if numbers[MAX_RANGE:]:
         raise too_large(f"this range has more than {MAX_RANGE:,} numbers", "check its bounds")
     return numbers
+
+
+def listed(values: Iterable[Any]) -> list[Any]:
+    """Collect values of which there may be far too many, such as permutations."""
+    kept, count = [], 0
+    for value in islice(values, MAX_VALUES + 1):
+        count += 1 + len(value)
+        check_values(count)
+        kept.append(value)
+    return kept
 
 
 def check_result(value: Any) -> None:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from dshplay.errors import Position
 from dshplay.language.values import Expr
 
 Event = dict[str, Any]
-Emit = Callable[[Event], None]
+Emit = Callable[[Event], Any]  # an `ask` event gets the controller's answer
 
 
 class Upload(NamedTuple):
@@ -18,6 +18,8 @@ class Upload(NamedTuple):
     name: str
     files: dict[str, bytes]
     executable: frozenset[str] = frozenset()
+    directories: tuple[str, ...] = ()
+    modes: Mapping[str, int] = {}  # of the files
 
     @property
     def content(self) -> bytes | None:
@@ -30,6 +32,12 @@ class ModuleRef(NamedTuple):
     name: str
     path: str = ""
     source: bytes | None = None
+
+
+# Among the registered results: what the `run_once` tasks came to on the batch's first host.
+SHARED = "run once"
+FAILURE_NAMES = ("ansible_failed_task", "ansible_failed_result")
+SET_FACT = ModuleRef("set_fact")
 
 
 class Claim(NamedTuple):
@@ -47,6 +55,7 @@ class Controller(Protocol):
     def upload(self, path: str, leave_out: tuple[str, ...] = ()) -> Upload: ...
     def package(self, spec: str, npmrc: tuple[tuple[str, str], ...], builds: bool) -> tuple[bytes, Upload]: ...
     def template(self, path: str) -> Any: ...
+    def mode(self, path: str, folder: str) -> int: ...
 
 
 class Call(NamedTuple):
@@ -56,6 +65,32 @@ class Call(NamedTuple):
     when: list[Expr]
     variables: dict[str, Any]
     skipped: bool = False
+    fallbacks: Mapping[str, Any] = {}  # variables that count unless a task has set the name
+    lookups: Mapping[str, Any] = {}  # the controller's answers
+    environment: tuple[Any, ...] = ()  # mappings, the outermost first
+    notify: tuple[str, ...] = ()
+    delegation: int | None = None  # the question that has the controller run this on another host
+
+
+class Loop(NamedTuple):
+    items: Any
+    position: Position
+    lookup: str = ""  # as in `with_items`
+    variable: str = "item"
+    index_variable: str = ""
+    is_extended: bool = False
+    label: Any = None
+    pause: float = 0
+
+    @property
+    def names(self) -> frozenset[str]:
+        return frozenset(filter(None, [self.variable, self.index_variable, "ansible_loop" if self.is_extended else ""]))
+
+
+class Retry(NamedTuple):
+    until: list[Expr | bool]
+    retries: int
+    delay: float
 
 
 class Task(NamedTuple):
@@ -64,15 +99,75 @@ class Task(NamedTuple):
     position: Position
     argument_positions: dict[str, Position]
     calls: list[Call]
-    looped: bool
-    host_loop: Any  # a loop over something that only the host knows; `calls` then holds its pattern
-    register: str | None
-    notify: list[str]
-    changed_when: list[Expr | bool]
-    failed_when: list[Expr | bool]
-    ignore_errors: bool
-    no_log: bool
-    become_user: str | None
+    loop: Loop | None = None  # if it still has `items`, only the host knows them, and `calls` holds their pattern
+    register: str | None = None
+    changed_when: list[Expr | bool] = []
+    failed_when: list[Expr | bool] = []
+    ignore_errors: bool = False
+    no_log: bool = False
+    become_user: str | None = None
+    retry: Retry | None = None
+    check_mode: bool | None = None
+    run_once: bool = False
+
+
+class Block(NamedTuple):
+    steps: list[Step]
+    rescue: list[Step]
+    always: list[Step]
+
+
+class Flush(NamedTuple):
+    """Run the handlers that have been notified."""
+
+
+class Later(NamedTuple):
+    """Steps that the controller can plan only with the host's values. The host asks for them when it gets here."""
+
+    question: int
+    position: Position
+
+
+class Home(NamedTuple):
+    home: str | None
+    profile: str
+    dsh_bin: str | None
+    accepted: frozenset[str]
+
+
+class InOtherHome(NamedTuple):
+    """Tasks for a home that is not the play's. They are committed together, and undone with the play."""
+
+    home: Home
+    user: str | None
+    tasks: list[Task]
+    claims: list[Claim]
+
+
+Step = Task | Block | Flush | Later | InOtherHome
+
+
+class Handler(NamedTuple):
+    names: tuple[str, ...]  # all that notify it
+    steps: list[Step]
+
+
+class Planned(NamedTuple):
+    """The controller's answer to a `Later`."""
+
+    steps: list[Step]
+    handlers: list[Handler]
+    secrets: frozenset[str]
+    certain_secrets: frozenset[str]
+
+
+def walk(steps: list[Step]) -> Iterator[Step]:
+    for step in steps:
+        yield step
+        if isinstance(step, Block):
+            yield from walk([*step.steps, *step.rescue, *step.always])
+        elif isinstance(step, InOtherHome):
+            yield from step.tasks
 
 
 class Plan(NamedTuple):
@@ -83,10 +178,9 @@ class Plan(NamedTuple):
     profile: str
     dsh_bin: str | None
     accepted: frozenset[str]
-    tasks: list[Task]
-    handlers: list[Task]
+    tasks: list[Step]
+    handlers: list[Handler]
     claims: tuple[Claim, ...]
-    lookups: dict[str, Any]
     secrets: frozenset[str]  # to mask
     check: bool
     diff: bool
@@ -94,3 +188,23 @@ class Plan(NamedTuple):
     python: str | None
     become_user: str | None
     certain_secrets: frozenset[str] = frozenset()  # to refuse on a command line
+    later: Later | None = None  # the whole plan needs the host's values, and this one is empty
+    verbosity: int = 0
+    is_errand: bool = False  # one task for another play, which may hold this very home's lock
+
+    def all_steps(self) -> Iterator[Step]:
+        return walk([*self.tasks, *(step for handler in self.handlers for step in handler.steps)])
+
+    def all_tasks(self) -> list[Task]:
+        return [step for step in self.all_steps() if isinstance(step, Task)]
+
+    def with_tasks(self, change: Callable[[Task], Task]) -> Plan:
+        """The plan with each task changed, and without the steps that need the controller or another process."""
+
+        def changed(steps: list[Step]) -> list[Step]:
+            kept = [step for step in steps if not isinstance(step, Later | InOtherHome)]
+            kept = [Block(*map(changed, step)) if isinstance(step, Block) else step for step in kept]
+            return [change(step) if isinstance(step, Task) else step for step in kept]
+
+        handlers = [handler._replace(steps=changed(handler.steps)) for handler in self.handlers]
+        return self._replace(tasks=changed(self.tasks), handlers=handlers, later=None)

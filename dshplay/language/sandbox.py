@@ -9,24 +9,32 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import wraps
+from functools import cache, reduce, wraps
+from itertools import islice
 from typing import Any
 
 import jinja2
 from jinja2 import nodes
+from jinja2.lexer import TokenStream
 from jinja2.runtime import Context, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from dshplay.errors import Problem
 from dshplay.harness.syntax.values import Js
-from dshplay.language import filters, limits
-from dshplay.language.values import Omit
+from dshplay.language import limits
+from dshplay.language.values import LazyList, LazyMapping, Omit, Undefined, Word, as_tested
 from dshplay.secrets import Secrets, derived
 from dshplay.secrets.known import Fragment
 
 # Filters that hand on a value as it is, or tell nothing of its content.
-_TRANSPARENT = ("default", "d", "ternary", "length", "count")
+_TRANSPARENT = ("default", "d", "ternary", "length", "count", "mandatory", "extract")
+_FOR_MISSING = ("default", "d", "mandatory")
+# Filters that only move values about, and so leave an unquoted `off` as it is.
+_KEEP_WORDS = frozenset(
+    """_slice combine dict2items difference first flatten intersect items2dict last list map reject rejectattr
+    select selectattr subelements union unique zip""".split()  # noqa: SIM905
+)
 
 
 class Evaluation:
@@ -36,6 +44,7 @@ class Evaluation:
         self.secrets = secrets
         self.fragments: list[Fragment] = []  # of secrets, which it has printed
         self.printed = 0
+        self.last_printed: Any = None
         self._steps = 0
 
     def step(self, count: int = 1) -> None:
@@ -65,14 +74,105 @@ def _operate(name: str, inputs: Sequence[Any], compute: Callable[[], Any]) -> An
     return derived.follow(evaluation.secrets, inputs, result) if evaluation else result
 
 
+class Missing(jinja2.StrictUndefined, jinja2.ChainableUndefined):
+    """Fails when it is used, but its parts are missing too, so that `a.b.c | default(...)` works."""
+
+    __slots__ = ()
+    __getitem__ = jinja2.ChainableUndefined.__getitem__
+
+
+def _operand(name: str, value: Any) -> Any:
+    if isinstance(value, LazyMapping | LazyList) and name != "map":
+        value = plain_data(value)
+    return value if name in _KEEP_WORDS else as_tested(value)
+
+
 def _watched(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    first = int(hasattr(function, "jinja_pass_arg"))  # Jinja's own argument comes before the value
+
     @wraps(function)
     def watched(*args: Any, **options: Any) -> Any:
+        if isinstance(args[first], Missing) and name not in _FOR_MISSING:
+            return args[first]  # a `default` may still follow
+        if name in _TRANSPARENT:
+            return function(*args, **options)
         inputs = [*args, *options.values()]
         limits.check_data(inputs)
-        return _operate(name, inputs, lambda: function(*args, **options))
+        args = tuple(_operand(name, each) for each in args)
+        result = _operate(name, [*args, *options.values()], lambda: function(*args, **options))
+        return _collected(result) if isinstance(result, Iterator) else result
 
-    return function if name in _TRANSPARENT else watched
+    return watched
+
+
+def _collected(values: Iterator[Any]) -> list[Any]:
+    kept = list(islice(values, limits.MAX_VALUES + 1))
+    limits.check_values(len(kept))
+    return kept
+
+
+def _tested(function: Callable[..., Any], takes_missing: bool) -> Callable[..., Any]:
+    @wraps(function)
+    def tested(*args: Any, **options: Any) -> Any:
+        if isinstance(args[0], Missing) and not takes_missing:
+            args[0]._fail_with_undefined_error()
+        return function(*(bool(each) if isinstance(each, Word) else each for each in args), **options)
+
+    return tested
+
+
+def _mandatory(value: Any, msg: str = "") -> Any:
+    if isinstance(value, Missing):
+        raise Undefined(msg or value._undefined_message, "define it", rule="undefined-variable")
+    return value
+
+
+@jinja2.pass_environment
+def _extract(environment: jinja2.Environment, key: Any, container: Any, morekeys: Any = None) -> Any:
+    more = morekeys if isinstance(morekeys, list) else [] if morekeys is None else [morekeys]
+    return reduce(environment.getitem, [key, *more], container)
+
+
+class _OnDemand(dict[str, Any]):
+    """Jinja's filters or tests. Ansible's are added when one is first asked for, which saves start-up cost."""
+
+    def __init__(self, own: dict[str, Any], more: Callable[[], dict[str, Any]]) -> None:
+        super().__init__(own)
+        self._more = more
+
+    def complete(self) -> _OnDemand:
+        self.update(self._more())
+        return self
+
+    def get(self, name: str, default: Any = None) -> Any:
+        name = name.removeprefix("ansible.builtin.")
+        return super().get(name) or dict.get(self.complete(), name, default)
+
+    __missing__ = get
+
+
+@cache
+def _ansible_filters() -> dict[str, Any]:
+    from dshplay.language.filters import FILTERS
+
+    return {name: _watched(name, function) for name, function in FILTERS.items()}
+
+
+@cache
+def _ansible_tests() -> dict[str, Any]:
+    from dshplay.language.jinja_tests import TESTS
+
+    return {name: _tested(function, False) for name, function in TESTS.items()}
+
+
+def _with_literal_backslashes(tokens: Iterable[tuple[int, str, str]]) -> Iterator[tuple[int, str, str]]:
+    is_inside = False
+    for line, kind, text in tokens:
+        is_inside = kind == "variable_begin" or (is_inside and kind != "variable_end")
+        if is_inside and kind == "string" and "\\" in text:
+            quote = text[0]
+            text = quote + text[1:-1].replace("\\", "\\\\").replace(quote, "\\" + quote) + quote
+        yield line, kind, text
 
 
 def _loop_items(items: Any) -> Any:
@@ -107,7 +207,9 @@ class _Rewriter(NodeTransformer):
         return node
 
 
-_REWRITTEN = {
+_OWN_FILTERS = {
+    "extract": _extract,
+    "mandatory": _mandatory,
     "_concat": lambda *parts: "".join(map(str, parts)),
     "_slice": lambda sequence, *bounds: sequence[slice(*bounds)],
 }
@@ -115,21 +217,32 @@ _REWRITTEN = {
 
 class Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"+", "-", "*", "/", "//", "%", "**"})
+    has_literal_backslashes = False  # in the strings of a `{{ }}`, as Ansible has it outside of files and conditions
 
     def __init__(self) -> None:
         # Not optimized: that would work out constants, whatever they cost, on every compile.
         super().__init__(
-            undefined=jinja2.StrictUndefined,
-            keep_trailing_newline=True,
+            undefined=Missing,
             trim_blocks=True,
             finalize=_printed,
             optimized=False,
         )
-        known: dict[str, Any] = {**self.filters, **filters.FILTERS, **_REWRITTEN}
-        self.filters = {name: _watched(name, function) for name, function in known.items()}
+        known: dict[str, Any] = {**self.filters, **_OWN_FILTERS}
+        del known["unique"]  # Ansible's also takes lists and mappings
+        self.filters = _OnDemand({name: _watched(name, each) for name, each in known.items()}, _ansible_filters)
         self.filters["_loop_items"] = _loop_items
-        self.tests.update(filters.TESTS)
+        tests: dict[str, Any] = self.tests
+        own = {name: _tested(each, name in ("defined", "undefined")) for name, each in tests.items()}
+        self.tests = _OnDemand(own, _ansible_tests)
         self.globals["range"] = limits.limited_range
+
+    def _tokenize(
+        self, source: str, name: str | None, filename: str | None = None, state: str | None = None
+    ) -> TokenStream:
+        tokens = self.lexer.tokeniter(source, name, filename, state)
+        if self.has_literal_backslashes:
+            tokens = _with_literal_backslashes(tokens)
+        return TokenStream(self.lexer.wrap(tokens, name, filename), name, filename)
 
     def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
         """Both `parse` and an included template come through here."""
@@ -141,10 +254,21 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator == "%":
             limits.check_data(right)
+            right = as_tested(right)
+        left, right = (plain_data(each) if isinstance(each, LazyList) else each for each in (left, right))
         return _operate(operator, [left, right], lambda: self.binop_table[operator](left, right))
 
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        try:
+            return super().getattr(obj, attribute)
+        except Undefined as problem:  # a part of a lazy value
+            return Missing(hint=problem.message)
+
     def getitem(self, obj: Any, argument: Any) -> Any:
-        item = super().getitem(obj, argument)
+        try:
+            item = super().getitem(obj, argument)
+        except Undefined as problem:
+            return Missing(hint=problem.message)
         return _operate("item", [obj], lambda: item) if isinstance(obj, str) and isinstance(item, str) else item
 
     def call(self, context: Context, function: Any, /, *args: Any, **options: Any) -> Any:
@@ -168,7 +292,7 @@ def plain_data(value: Any) -> Any:
 
 def _plain(value: Any, done: dict[int, Any]) -> Any:
     if isinstance(value, str):
-        return value if isinstance(value, Fragment) else str(value)
+        return value if isinstance(value, Fragment | Word) else str(value)
     if value is None or value is Omit or isinstance(value, int | float | Js):
         return value
     if isinstance(value, jinja2.Undefined):
@@ -197,10 +321,13 @@ def _plain_container(container: Any, done: dict[int, Any]) -> Any:
 def _printed(value: Any) -> Any:
     """What a template prints for one `{{ }}`."""
     value = plain_data(value)
+    if evaluation := _CURRENT.get(None):
+        evaluation.last_printed = value
+    value = as_tested(value)
     if isinstance(value, Js) or value is Omit:
         message = "`!!js` and `omit` cannot be part of a longer text"
         raise Problem(message, "make it the whole value", rule="bad-template")
-    if evaluation := _CURRENT.get(None):
+    if evaluation:
         if isinstance(value, list | dict):
             value = _operate("string", [value], value.__str__)
         if isinstance(value, Fragment):

@@ -16,7 +16,7 @@ from dshplay.profile.stage import Stage
 from dshplay.run.host import Result
 from dshplay.run.play import Play
 
-_WRITERS = ("file", "copy", "template")
+_WRITERS = ("file", "copy", "template", "lineinfile", "set_fact")
 # What says nothing of the playbook: only the real host, or a network, could answer.
 _NEEDS_THE_HOST = ("no-harness", "unavailable")
 # A task that was left out might have brought what these miss.
@@ -101,7 +101,11 @@ def _placed(problem: Problem, play: _Rehearsed, plan: Plan) -> Problem:
 
 def at_task(problem: Problem, plan: Plan, stage: Stage) -> Problem:
     """Move a finding in a file that does not exist to the task that would write it."""
-    if problem.position and Path(problem.position.file).is_relative_to(stage.layout.home) and plan.tasks:
+    if (
+        problem.position
+        and Path(problem.position.file).is_relative_to(stage.layout.home)
+        and (tasks := plan.all_tasks())
+    ):
 
         def is_named(task: Task) -> bool:
             return any(
@@ -111,7 +115,7 @@ def at_task(problem: Problem, plan: Plan, stage: Stage) -> Problem:
                 if key in call.args
             )
 
-        problem.position = next(filter(is_named, reversed(plan.tasks)), plan.tasks[0]).position
+        problem.position = next(filter(is_named, reversed(tasks)), tasks[0]).position
     return problem
 
 
@@ -125,10 +129,10 @@ def _harmless(plan: Plan, dsh_bin: Path | None) -> Plan:
             if shapes_the_home(task) and not task.become_user
             else [call._replace(skipped=True) for call in task.calls]
         )
-        return task._replace(calls=calls, ignore_errors=True, failed_when=[], changed_when=[])
+        return task._replace(
+            calls=calls, ignore_errors=True, failed_when=[], changed_when=[], retry=None, check_mode=None
+        )
 
-    pins_runtime = any(task.module.name == "dsh_runtime" for task in plan.tasks)
+    pins_runtime = any(task.module.name == "dsh_runtime" for task in plan.all_tasks())
     harness = None if pins_runtime else str(dsh_bin.absolute()) if dsh_bin else plan.dsh_bin
-    return plan._replace(
-        tasks=[*map(rehearsed, plan.tasks)], handlers=[*map(rehearsed, plan.handlers)], check=True, dsh_bin=harness
-    )
+    return plan.with_tasks(rehearsed)._replace(check=True, dsh_bin=harness)

@@ -12,7 +12,7 @@ from dshplay.errors import Position, Problem, did_you_mean
 from dshplay.harness.syntax.source import Source
 from dshplay.language.expressions import lookup_key
 from dshplay.language.plan import Upload
-from dshplay.language.values import Expr, Undefined
+from dshplay.language.values import Expr, NeedsHost, Undefined
 from dshplay.playbook.files import read_text_file, read_upload
 from dshplay.playbook.reading import Reader
 from dshplay.secrets import Secrets, is_secret_name
@@ -56,6 +56,9 @@ class LocalController:
     def __init__(self, playbook: Path, reader: Reader) -> None:
         self.directory = playbook.parent
         self.reader = reader
+        self.search: tuple[Path, ...] = ()  # the directories of the role and the files that the task is in
+        self.folder = "files"  # where `first_found` looks
+        self.guards: frozenset[str] = frozenset()  # the host's values that decide whether the task runs
         self.answers: dict[str, Any] = {}
         self.for_host: dict[str, Any] = {}
         self.secrets = Secrets()
@@ -70,7 +73,17 @@ class LocalController:
             problem.position = place
 
     def _candidates(self, path: str, folder: str) -> list[Path]:
-        return [self.directory / each / os.path.expanduser(path) for each in (folder, "")]
+        places = (*self.search, self.directory)
+        return [place / each / os.path.expanduser(path) for place in places for each in (folder, "")]
+
+    def variables(self, names: Any) -> dict[str, Any]:
+        """Read a file of variables, or the first that exists of a list."""
+        choices = [*map(str, names if isinstance(names, list) and names else [names])]
+        found = (path for name in choices for path in self._candidates(name, "vars") if path.exists())
+        return self.reader.variables(next(found, self.directory / choices[0]))
+
+    def mode(self, path: str, folder: str) -> int:
+        return self._find(path, folder).stat().st_mode & 0o7777
 
     def has(self, path: str, folder: str = "files") -> bool:
         return any(map(os.path.exists, self._candidates(path, folder)))
@@ -109,7 +122,7 @@ class LocalController:
         return Expr(source.text, Position(source.name), "file")
 
     def lookup(self, *args: Any, **options: Any) -> Any:
-        key = lookup_key(*args, **options)
+        key = self._key(args, options)
         if key not in self.answers:
             try:
                 self.answers[key] = self._look_up(*args, **options)
@@ -123,15 +136,50 @@ class LocalController:
         try:
             return self.lookup(*args, **options)
         finally:
-            if (key := lookup_key(*args, **options)) in self.answers:
-                self.for_host[key] = self.answers[key]
+            if (key := self._key(args, options)) in self.answers:
+                self.for_host[lookup_key(*args, **options)] = self.answers[key]
 
-    def _look_up(self, kind: str, term: Any, default: Any = _NO_DEFAULT) -> Any:
-        kind, term = kind.removeprefix("ansible.builtin."), str(term)
+    def _key(self, args: Any, options: Any) -> str:
+        return lookup_key(self.search, self.folder, *args, **options)
+
+    def _look_up(self, kind: str, term: Any, **options: Any) -> Any:
         if kind == "include":
-            return self.template(term)
+            neighbour = Path(options.get("beside", "/")).absolute().parent / str(term)
+            return self.template(
+                str(neighbour if options and not self.has(term, "templates") and neighbour.exists() else term)
+            )
+        if kind == "first_found":
+            return self._first_found(term, **options)
+        if kind == "fileglob":
+            folder, pattern = os.path.split(term)
+            matches = (sorted(filter(Path.is_file, each.glob(pattern))) for each in self._candidates(folder, "files"))
+            shown = [path for path in next(filter(None, matches), []) if path.name[0] != "." or pattern[0] == "."]
+            return [str(path.absolute()) for path in shown]
+        if kind == "lines":
+            return self._read("pipe", str(term), **options).splitlines()
         if kind not in ("env", "file", "pipe"):
-            raise Problem(f"there is no lookup '{kind}'", "use env, file or pipe", rule="bad-template")
+            fix = "docs/from-ansible.md lists those that it has; `pipe` can run any program"
+            raise Problem(f"dshplay has no lookup '{kind}'", fix, rule="bad-template")
+        return self._read(kind, str(term), **options)
+
+    def _first_found(self, terms: list[Any], **options: Any) -> list[str]:
+        def find(files: Any = (), paths: Any = ("",), skip: bool = False) -> list[str]:
+            names = [os.path.join(path, name) for path in flatten([paths]) for name in flatten([files])]
+            found = [str(self._find(name, self.folder).absolute()) for name in names if self.has(name, self.folder)]
+            if not (found or skip):
+                raise Problem(f"none of {', '.join(names)} exists", "add one, or `skip: true`", rule="unreadable-file")
+            return found[:1]
+
+        from dshplay.language.lookups import flatten  # start-up cost
+
+        given = flatten(terms)
+        return (
+            find(**given[0], **options)
+            if len(given) == 1 and isinstance(given[0], dict)
+            else find(**{"files": given, **options})
+        )
+
+    def _read(self, kind: str, term: str, default: Any = _NO_DEFAULT, lstrip: bool = False, rstrip: bool = True) -> Any:
         missing = term not in os.environ if kind == "env" else kind == "file" and not self.has(term)
         if missing and default is not _NO_DEFAULT:
             return default
@@ -145,9 +193,14 @@ class LocalController:
             )
             raise Undefined(f"the environment variable {term} is not set", fix, rule="undefined-variable")
         if kind == "pipe":
+            if self.guards:
+                raise NeedsHost(self.guards)
             value = _pipe(term, self.directory)
         else:
-            value = os.environ[term] if kind == "env" else self._text(term, "files").text.rstrip()
+            value = os.environ[term] if kind == "env" else self._text(term, "files").text
+        if kind == "file":
+            value = value.lstrip() if lstrip else value
+            value = value.rstrip() if rstrip else value
         self.secrets.add_named(value, _hint_of_answer(kind, term))
         if kind == "pipe" and len(value) >= 8:
             self.secrets.add(value)  # any command may be a password manager

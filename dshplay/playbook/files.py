@@ -70,6 +70,9 @@ def read_upload(source: Path, leave_out: tuple[str, ...]) -> Upload:
             raise Problem(message, "fetch it on the host with `command`", rule="too-large")
         contents = {name: each.read_bytes() for name, each in sorted(files.items())}
         executable = frozenset(name for name, each in files.items() if each.stat().st_mode & 0o100)
+        modes = {name: stat.S_IMODE(each.stat().st_mode) for name, each in files.items()}
+        inside = _entries(source, leave_out) if source.is_dir() else ()
+        directories = sorted(each.relative_to(source).as_posix() for each in inside if each.is_dir())
     except OSError as error:
         raise Problem(f"cannot read {error.filename}: {error.strerror}", "check it", rule="unreadable-file") from None
-    return Upload(source.resolve().name, contents, executable)
+    return Upload(os.path.basename(os.path.abspath(source)), contents, executable, tuple(directories), modes)

@@ -43,6 +43,8 @@ class Group:
         self.name = name
         self.own: dict[str, Any] = {}
         self.parents: set[Group] = set()
+        self.children: dict[Group, None] = {}  # in the order of the inventory, as are its hosts
+        self.hosts: dict[str, None] = {}
 
     def lineage(self, below: tuple[Group, ...] = ()) -> set[Group]:
         if self in below:
@@ -85,6 +87,7 @@ class Host:
             "inventory_hostname_short": self.name.partition(".")[0],
             "group_names": sorted(group.name for group in groups),
             "groups": inventory.members(),
+            **({"inventory_dir": str(inventory.directories[0].absolute())} if inventory.directories else {}),
         }
 
     def _refuse(self, name: str) -> None:
@@ -115,7 +118,7 @@ class Inventory:
         self.groups: dict[str, Group] = {}
         self.directories: list[Path] = []
         self._members: dict[str, list[str]] | None = None
-        self._listings: dict[Path, dict[str, list[Path]]] = {}
+        self._has_folder: dict[Path, bool] = {}
         for source in sources:
             self._read(source)
 
@@ -124,11 +127,23 @@ class Inventory:
 
     def members(self) -> dict[str, list[str]]:
         if self._members is None:
-            self._members = {name: [] for name in ("all", "ungrouped", *self.groups)}
-            for host in self.hosts.values():
-                for group in host.groups():
-                    self._members[group.name].append(host.name)
+            self._members = {name: self._hosts_of(self.group(name)) for name in ("all", "ungrouped", *self.groups)}
         return self._members
+
+    def _hosts_of(self, group: Group) -> list[str]:
+        """A group's own hosts, then those of its children, generation by generation."""
+        ungrouped = (
+            [name for name, host in self.hosts.items() if {each.name for each in host.parents} <= {"all", "ungrouped"}]
+            if group.name in ("all", "ungrouped")
+            else []
+        )
+        family = [group]
+        if group.name == "all":
+            family = [*dict.fromkeys([*group.children, *(each for each in self.groups.values() if not each.parents)])]
+            family = [each for each in family if each is not group]
+        for each in family:
+            family += [child for child in each.children if child not in family]
+        return [*dict.fromkeys([*ungrouped, *(name for each in family for name in each.hosts)])]
 
     def place_of(self, word: str) -> Position | None:
         found = (file.source for file in self.reader.files.values() if word in file.text)
@@ -136,15 +151,11 @@ class Inventory:
 
     def beside(self, directory: Path, folder: str, name: str) -> dict[str, Any]:
         place = directory / folder
-        if place not in self._listings:
-            self._listings[place] = {}
-            for path in sorted(place.glob("[!.]*")):
-                self._listings[place].setdefault(re.sub(r"(?i)\.(?:ya?ml|json)$", "", path.name), []).append(path)
+        if place not in self._has_folder:
+            self._has_folder[place] = place.is_dir()
         variables: dict[str, Any] = {}
-        for path in self._listings[place].get(name, ()):
-            for file in sorted(path.rglob("[!.]*")) if path.is_dir() else [path]:
-                if file.is_file() and (file == path or file.suffix.lower() in ("", ".yml", ".yaml", ".json")):
-                    variables |= self.reader.variables(file, _RULE)
+        for file in files_named(place, name) if self._has_folder[place] else ():
+            variables |= self.reader.variables(file, _RULE)
         return variables
 
     def _read(self, source: str) -> None:
@@ -186,6 +197,7 @@ class Inventory:
                 problem.position = problem.position or file.position(key)
                 raise
         for child, (_, item) in file.pairs(nodes.get("children"), "`children`").items():
+            group.children[self.group(child)] = None
             self._read_group(file, child, item).parents.update([group] if name != "all" else [])
         return group
 
@@ -197,6 +209,7 @@ class Inventory:
         for name in _expand(pattern):
             host = self.hosts.get(name) or self.hosts.setdefault(name, Host(name, self))
             host.parents.add(group)
+            group.hosts[name] = None
             host.own |= variables
             if len(self.hosts) > _MAX_HOSTS:
                 raise Problem(f"the inventory has more than {_MAX_HOSTS:,} hosts", "split it", rule="too-large")
@@ -220,6 +233,7 @@ class Inventory:
                 self._add_hosts(host, self.group(name), self._listed(path, of_host.get(host, {})))
             for child in group.get("children", ()) if name != "all" else ():
                 self.group(child).parents.add(self.group(name))
+                self.group(name).children[self.group(child)] = None
 
     def _listed(self, path: Path, variables: dict[str, Any]) -> dict[str, Any]:
         """ansible-inventory leaves templates unrendered and marks vaults and unsafe text with these keys."""
@@ -261,6 +275,18 @@ class Inventory:
 
 class UnknownHost(Problem):
     pass
+
+
+def files_named(folder: Path, name: str, may_be_directory: bool = True) -> list[Path]:
+    """The first of `name`, `name.yml` and the like. A directory stands for its files, but no editor's backups."""
+    suffixes = ("", ".yml", ".yaml", ".json")
+    for path in (folder / f"{name}{suffix}" for suffix in (*suffixes, *map(str.upper, suffixes[1:]))):
+        if path.is_file():
+            return [path]
+        if path.is_dir() and may_be_directory:
+            inside = (each for each in sorted(path.rglob("*")) if each.is_file() and each.suffix.lower() in suffixes)
+            return [each for each in inside if not re.search(r"(^|/)\.|~$", each.relative_to(path).as_posix())]
+    return []
 
 
 def is_yaml_inventory(path: Path) -> bool:

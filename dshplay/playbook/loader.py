@@ -1,294 +1,308 @@
-"""A playbook's structure: plays and tasks, with imports followed and every word checked."""
+"""A playbook's structure: plays, roles and blocks, with imports followed and every word checked."""
 
 from __future__ import annotations
 
-import re
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from dshplay import resources
-from dshplay.errors import Position, Problem, collected, did_you_mean, located
+from dshplay.errors import Position, Problem, Problems, collected, did_you_mean, located
 from dshplay.harness.syntax.document import Node
 from dshplay.language import arguments
-from dshplay.language.expressions import Scope, compiled
-from dshplay.language.plan import ModuleRef
-from dshplay.language.values import Expr, Templated, expressions_in
-from dshplay.playbook import keywords
+from dshplay.language.expressions import Scope
+from dshplay.language.values import is_pending
+from dshplay.playbook import ansible_cfg, keywords
 from dshplay.playbook.controller import LocalController
+from dshplay.playbook.inventory import files_named
 from dshplay.playbook.reading import File, Pairs, Reader
-from dshplay.run import module
+from dshplay.playbook.sources import (
+    BlockSource,
+    Directive,
+    HandlerSource,
+    Included,
+    Inherited,
+    PlaySource,
+    RoleSource,
+    Setting,
+    Source,
+)
+from dshplay.playbook.task_loader import TaskLoader, inline_arguments, read_loop
 
-_MAX_IMPORT_DEPTH = 30
-_MAX_TASKS = 50_000
-
-
-class Setting(NamedTuple):
-    value: Any
-    position: Position
-
-
-class Inherited(NamedTuple):
-    """What a task takes from its play, and from the imports that lead to it."""
-
-    when: tuple[Expr | bool, ...] = ()
-    tags: frozenset[str] = frozenset()
-    variables: dict[str, Any] = {}
-    settings: dict[str, Setting] = {}
+MAX_DEPTH = 30
+MAX_TASKS = 50_000
+_ROLE_PLACES = ("~/.ansible/roles", "/usr/share/ansible/roles", "/etc/ansible/roles")
 
 
-class TaskSource(NamedTuple):
-    name: Any
-    module: ModuleRef
-    position: Position
-    args: dict[str, Any] | Expr
-    argument_positions: dict[str, Position]
-    context: Inherited
-    loop: Setting | None
-    register: str | None
-    notify: list[Setting]
-    changed_when: list[Expr | bool]
-    failed_when: list[Expr | bool]
+def _pairs(file: File, node: Node | None, what: str) -> Pairs:
+    pairs = file.pairs(node, what).items()
+    return {name.removeprefix("ansible.builtin.").removeprefix("ansible.legacy."): pair for name, pair in pairs}
 
 
-class PlaySource(NamedTuple):
-    name: Any
-    playbook: Path
-    position: Position
-    settings: dict[str, Setting]
-    variables: dict[str, Any]
-    vars_files: list[Setting]
-    tasks: list[TaskSource]
-    handlers: list[TaskSource]
+def _nodes(pairs: Pairs) -> dict[str, Node]:
+    return {name: item for name, (_, item) in pairs.items()}
 
 
-def find_module(name: str, directory: Path) -> ModuleRef | None:
-    """Beside the playbook first, then among ours."""
-    if not name.isidentifier() or name.startswith("_"):
-        return None
-    own = directory / "modules" / f"{name}.py"
-    if own.is_file() and own.parent.resolve() != resources.MODULES.resolve():
-        return ModuleRef(name, str(own), own.read_bytes())
-    return ModuleRef(name) if name in module.names_in(resources.MODULES) else None
+def _settings(file: File, nodes: dict[str, Node], names: tuple[str, ...]) -> dict[str, Setting]:
+    return {name: Setting(file.data(nodes[name]), file.position(nodes[name])) for name in names if name in nodes}
 
 
-def _short(word: str) -> str:
-    return word.removeprefix("ansible.builtin.")
+def _inherit(file: File, pairs: Pairs, outer: Inherited) -> Inherited:
+    nodes = _nodes(pairs)
+    tags = [(file.word(each, "a tag"), file.data(each)) for each in file.one_or_more(nodes.get("tags"))]
+    return outer._replace(
+        when=(*outer.when, *map(file.condition, file.one_or_more(nodes.get("when")))),
+        tags=(*outer.tags, *(value if is_pending(value) else text for text, value in tags)),
+        variables=outer.variables | file.variables(nodes.get("vars")),
+        settings=outer.settings | _settings(file, nodes, keywords.SETTINGS),
+        environment=(*outer.environment, *map(file.data, file.one_or_more(nodes.get("environment")))),
+    )
+
+
+def _check_words(file: File, pairs: Pairs, known: Any, what: str, problems: list[Problem]) -> None:
+    for name in (name for name in pairs if name not in known):
+        with collected(problems):
+            if instead := keywords.lacking(name):
+                raise file.problem(pairs[name][0], f"dshplay does not have Ansible's '{name}'", instead)
+            file.refuse_unknown({name: pairs[name]}, tuple(known), what)
 
 
 class Loader:
-    """Problems are gathered in `problems`, so that one run reports them all."""
+    """Reads one playbook. Problems are gathered in `problems`, so that one run reports them all."""
 
-    def __init__(self, reader: Reader, extra: dict[str, Any]) -> None:
-        self.reader = reader
-        self.extra = extra
-        self.problems: list[Problem] = []
-        self._modules: dict[tuple[str, Path], ModuleRef | None] = {}
-        self._importing: list[Path] = []
-        self._count = 0
+    def __init__(self, reader: Reader, extra: dict[str, Any], playbook: Path, outer: Loader | None = None) -> None:
+        self.reader, self.extra, self.playbook = reader, extra, playbook
+        self.problems: list[Problem] = outer.problems if outer else []
+        self._tasks: TaskLoader = outer._tasks if outer else TaskLoader()
+        self._importing: list[Path] = outer._importing if outer else []
+        self._count: int = outer._count if outer else 0
+        # What is known of the play that is being read, and what its roles add to it.
+        self._known: dict[str, Any] = {}
+        self._handlers: list[HandlerSource] = []
+        self._defaults: dict[str, Any] = {}
+        self._role_variables: dict[str, Any] = {}
 
-    def plays(self, path: Path, inherited: Inherited | None = None) -> list[PlaySource]:
-        file = self.reader.file(path)
+    def plays(self, outer: Inherited = Inherited()) -> list[PlaySource]:  # noqa: B008
+        file = self.reader.file(self.playbook)
         if file.value in (None, []):
             raise file.problem(file.root, "the playbook has no plays", "start one with `- hosts: localhost`")
         plays = []
         for node in file.items(file.root, "a playbook"):
             with collected(self.problems):
-                pairs = {_short(name): pair for name, pair in file.pairs(node, "a play").items()}
+                pairs = _pairs(file, node, "a play")
                 if "import_playbook" in pairs:
-                    self._words(file, pairs, ("import_playbook", "name", "vars", "when", "tags"), "import_playbook")
-                    context = self._inherit(file, pairs, inherited or Inherited())
-                    plays += self._imported(
-                        file, pairs["import_playbook"][1], path, context.variables, self.plays, context
-                    )
+                    words = ("import_playbook", "name", "vars", "when", "tags")
+                    _check_words(file, pairs, words, "import_playbook", self.problems)
+                    context, name = _inherit(file, pairs, outer), pairs["import_playbook"][1]
+                    file.word(name, "the file to import")
+                    with located(file.position(name)):
+                        path = self._find(file, self._rendered(file.data(name), context), context)
+                        with self._inside(path):
+                            inner = self._fresh(path)
+                            plays += inner.plays(context)
                 else:
-                    plays.append(self._play(file, node, pairs, path, inherited or Inherited()))
+                    inner = self._fresh(self.playbook)
+                    plays.append(inner._play(file, node, pairs, outer))
+                self._count = inner._count
         return plays
 
-    def _words(self, file: File, pairs: Pairs, known: Any, what: str) -> None:
-        for name, (key, _) in pairs.items():
-            if name not in known and (instead := keywords.lacking(name)):
-                raise file.problem(key, f"dshplay does not have Ansible's '{name}'", instead)
-        file.refuse_unknown(pairs, tuple(known), what)
+    def _fresh(self, playbook: Path) -> Loader:
+        return Loader(self.reader, self.extra, playbook, self)
 
-    def _inherit(self, file: File, pairs: Pairs, outer: Inherited) -> Inherited:
-        nodes = {name: item for name, (_, item) in pairs.items()}
-        tags = {
-            tag.strip() for each in file.one_or_more(nodes.get("tags")) for tag in file.word(each, "a tag").split(",")
-        }
-        return Inherited(
-            (*outer.when, *map(file.condition, file.one_or_more(nodes.get("when")))),
-            outer.tags | tags,
-            outer.variables | file.variables(nodes.get("vars")),
-            outer.settings | _settings(file, nodes, ("become", "become_user", "no_log", "ignore_errors")),
-        )
+    def _rendered(self, value: Any, context: Inherited) -> Any:
+        """Render the name of an import, which can use no host's variables."""
+        variables = context.defaults | self._known | context.role_variables | context.variables | context.parameters
+        variables |= {"playbook_dir": str(self.playbook.absolute().parent), **self.extra}
+        return Scope(variables, LocalController(self.playbook, self.reader).lookup).render(value)
 
-    def _imported(
-        self, file: File, node: Node, playbook: Path, variables: dict[str, Any], load: Any, *args: Any
-    ) -> Any:
-        with located(file.position(node)):
-            file.word(node, "the file to import")
-            scope = Scope(
-                {"playbook_dir": str(playbook.absolute().parent), **variables, **self.extra},
-                LocalController(playbook, self.reader).lookup,
-            )
-            name = str(scope.render(file.data(node)))
-            beside = Path(file.source.name).parent / name
-            path = beside if beside.exists() else playbook.parent / name
-            if path.resolve() in self._importing or len(self._importing) > _MAX_IMPORT_DEPTH:
-                raise file.problem(node, f"{name} imports itself", "remove one of the imports")
-            self._importing.append(path.resolve())
-            try:
-                return load(path, *args)
-            finally:
-                self._importing.pop()
+    def _find(self, file: File, name: Any, context: Inherited) -> Path:
+        places = [Path(file.source.name).parent, *(each / "tasks" for each in context.search), self.playbook.parent]
+        return next((path for each in places if (path := each / str(name)).exists()), places[-1] / str(name))
 
-    def _play(self, file: File, node: Node, pairs: Pairs, path: Path, outer: Inherited) -> PlaySource:
-        self._words(file, pairs, keywords.PLAY, "a play")
-        nodes = {name: item for name, (_, item) in pairs.items()}
+    @contextmanager
+    def _inside(self, path: Path) -> Iterator[None]:
+        if path.resolve() in self._importing or len(self._importing) > MAX_DEPTH:
+            raise Problem(f"{path.name} imports itself", "remove one of the imports", rule="bad-playbook")
+        self._importing.append(path.resolve())
+        try:
+            yield
+        finally:
+            self._importing.pop()
+
+    def _play(self, file: File, node: Node, pairs: Pairs, outer: Inherited) -> PlaySource:
+        _check_words(file, pairs, keywords.PLAY, "a play", self.problems)
+        nodes = _nodes(pairs)
         if "hosts" not in nodes or not nodes["hosts"].value:
             raise file.problem(node, "this play names no hosts", "add `hosts: localhost`")
-        context = self._inherit(file, pairs, outer)
-        variables = context.variables | outer.variables
-        settings = _settings(
-            file, nodes, ("hosts", "serial", "max_fail_percentage", "soak", "connection", "gather_facts")
-        )
+        context = _inherit(file, pairs, outer)
+        variables, context = context.variables | outer.variables, context._replace(variables={})
         vars_files = [
             Setting(file.data(each), file.position(each)) for each in file.one_or_more(nodes.get("vars_files"))
         ]
-        known = dict(variables)
+        self._known = dict(variables)
         for each in vars_files:
-            if isinstance(each.value, str):
+            if not is_pending(each.value):
                 with located(each.position):
-                    known |= self.reader.variables(path.parent / each.value)
-        tasks, handlers = (
-            self._tasks(file, nodes.get(key), path, known, context._replace(variables={}))
-            for key in ("tasks", "handlers")
-        )
-        name = file.data(nodes.get("name", nodes["hosts"]))
+                    self._known |= LocalController(self.playbook, self.reader).variables(each.value)
+        roles = [
+            role for each in file.items(nodes.get("roles"), "`roles`") for role in self._entry(file, each, context)
+        ]
+        own_handlers_at = len(self._handlers)
+        pre, main, post = (self._steps(file, nodes.get(key), context) for key in ("pre_tasks", "tasks", "post_tasks"))
+        self._handlers[own_handlers_at:own_handlers_at] = self._read_handlers(file, nodes.get("handlers"), context)
         return PlaySource(
-            name, path, file.position(node), settings | context.settings, variables, vars_files, tasks, handlers
+            file.data(nodes.get("name", nodes["hosts"])),
+            self.playbook,
+            file.position(node),
+            _settings(file, nodes, keywords.PLAY_SETTINGS) | context.settings,
+            variables,
+            vars_files,
+            [pre, [*roles, *main], post],
+            self._handlers,
+            self._defaults,
+            self._role_variables,
         )
 
-    def _tasks(
-        self, file: File, node: Node | None, playbook: Path, known: dict[str, Any], outer: Inherited
-    ) -> list[TaskSource]:
-        def load(path: Path, context: Inherited) -> list[TaskSource]:
-            imported = self.reader.file(path)
-            return self._tasks(imported, imported.root, playbook, known, context)
+    def _read_handlers(self, file: File, node: Node | None, outer: Inherited, role: str = "") -> list[HandlerSource]:
+        handlers = []
+        for item in file.items(node, "handlers"):
+            with collected(self.problems, file.position(item)):
+                pairs = _pairs(file, item, "a handler")
+                listen = [*map(file.data, file.one_or_more(pairs.pop("listen", (None, None))[1]))]
+                for step in self._step(file, item, pairs, outer):
+                    if not hasattr(step, "context"):
+                        raise file.problem(item, "a handler cannot be a block or a role", "use `include_tasks`")
+                    named: Any = step
+                    handlers.append(HandlerSource(named.name, listen, role, named.context, [step]))
+        return handlers
 
-        tasks = []
+    def _steps(self, file: File, node: Node | None, outer: Inherited) -> list[Source]:
+        steps = []
         for item in file.items(node, "tasks"):
             self._count += 1
-            if self._count > _MAX_TASKS:
-                raise Problem(
-                    f"the playbook has more than {_MAX_TASKS:,} tasks", "split it", Position(str(playbook)), "too-large"
-                )
+            if self._count > MAX_TASKS:
+                message = f"the playbook has more than {MAX_TASKS:,} tasks"
+                raise Problem(message, "split it", Position(str(self.playbook)), "too-large")
             with collected(self.problems, file.position(item)):
-                pairs = {_short(name): pair for name, pair in file.pairs(item, "a task").items()}
-                context = self._inherit(file, pairs, outer)
-                if "import_tasks" in pairs:
-                    self._words(file, pairs, ("import_tasks", *keywords.IMPORT), "import_tasks")
-                    tasks += self._imported(
-                        file, pairs["import_tasks"][1], playbook, known | context.variables, load, context
-                    )
-                else:
-                    tasks.append(self._task(file, item, pairs, playbook.parent, context))
-        return tasks
+                steps += self._step(file, item, _pairs(file, item, "a task"), outer)
+        return steps
 
-    def _module(self, file: File, node: Node, pairs: Pairs, directory: Path) -> ModuleRef:
-        found = []
-        for name, (key, _) in pairs.items():
-            if name in keywords.TASK:
-                continue
-            if (name, directory) not in self._modules:
-                self._modules[name, directory] = find_module(name, directory)
-            if ref := self._modules[name, directory]:
-                found.append(ref)
-            elif instead := keywords.lacking(name):
-                raise file.problem(key, f"dshplay does not have Ansible's '{name}'", instead)
-            else:
-                known = [
-                    *module.names_in(resources.MODULES),
-                    *module.names_in(directory / "modules"),
-                    *keywords.TASK,
-                    "import_tasks",
-                ]
-                fix = "indent it under the module" if found else "`dshplay doc` lists the modules"
-                problem = f"'{name}' is neither a module nor a keyword"
-                raise Problem(problem, did_you_mean(name, known, fix), file.position(key), "unknown-module")
-        if not found:
-            raise file.problem(node, "this task names no module", "add one; `dshplay doc` lists them")
-        if len(found) > 1:
-            raise file.problem(pairs[found[1].name][0], "this task names two modules", "start a new task with `- `")
-        return found[0]
-
-    def _task(self, file: File, node: Node, pairs: Pairs, directory: Path, context: Inherited) -> TaskSource:
-        ref = self._module(file, node, pairs, directory)
-        nodes = {name: item for name, (_, item) in pairs.items()}
-        register = file.word(nodes["register"], "`register`") if "register" in nodes else None
-        if register is not None and not register.isidentifier():
-            raise file.problem(
-                nodes["register"], f"'{register}' cannot be the name of a variable", "use letters, digits and _"
-            )
-        for name in context.variables.keys() & {"dsh_home", "dsh_profile", "dsh_bin", "dsh_accept"}:
-            raise file.problem(node, f"'{name}' belongs to the whole play", "move these tasks to a play of their own")
-        args, positions = self._arguments(file, ref, nodes, file.position(node))
-        return TaskSource(
-            file.data(nodes["name"]) if nodes.get("name") and nodes["name"].value is not None else None,
-            ref,
-            file.position(pairs[ref.name][0]),
-            args,
-            positions,
-            context,
-            _settings(file, nodes, ("loop",)).get("loop"),
-            register,
-            [Setting(file.data(each), file.position(each)) for each in file.one_or_more(nodes.get("notify"))],
-            [file.condition(each) for each in file.one_or_more(nodes.get("changed_when"))],
-            [file.condition(each) for each in file.one_or_more(nodes.get("failed_when"))],
+    def _step(self, file: File, node: Node, pairs: Pairs, outer: Inherited) -> list[Source]:
+        context = _inherit(file, pairs, outer)
+        word = next((each for each in pairs if each in keywords.DIRECTIVES), None)
+        if word is None:
+            return [self._tasks.task(file, node, pairs, self.playbook.parent, context)]
+        directive, nodes = keywords.DIRECTIVES[word], _nodes(pairs)
+        _check_words(file, pairs, (word, *directive.words), f"`{word}`", self.problems)
+        if word == "block":
+            return [BlockSource(*(self._steps(file, nodes.get(key), context) for key in ("block", "rescue", "always")))]
+        given, place = nodes[word], file.position(nodes[word])
+        options = {} if isinstance(given.value, str) else file.pairs(given, f"`{word}`")
+        options |= file.pairs(nodes.get("args"), "`args`")
+        applied = (
+            _pairs(file, options.pop("apply")[1], "`apply`") if "apply" in options.keys() & directive.arguments else {}
         )
+        _check_words(file, applied, keywords.SHARED, "`apply`", self.problems)
+        args = {name: file.data(item) for name, (_, item) in options.items()}
+        if isinstance(given.value, str):
+            args |= inline_arguments(file, given, directive.arguments[0], directive.arguments)
+        for unknown in sorted(args.keys() - {*directive.arguments}):
+            raise file.problem(
+                given, f"dshplay's `{word}` has no '{unknown}'", f"it takes {', '.join(directive.arguments)}"
+            )
+        if not args.get(directive.arguments[0]):
+            raise file.problem(given, f"`{word}` needs a {directive.arguments[0]}", "add one")
+        if word == "meta" and args["action"] not in ("flush_handlers", "noop"):
+            raise file.problem(
+                given, "dshplay's `meta` has only flush_handlers and noop", "guard later tasks with `when`"
+            )
+        if word.startswith("import_"):
+            with located(place):
+                rendered = {name: self._rendered(value, context) for name, value in args.items()}
+                return self._load(file, word, rendered, context)
+        own = file.variables(nodes.get("vars"))
 
-    def _arguments(
-        self, file: File, ref: ModuleRef, nodes: dict[str, Node], place: Position
-    ) -> tuple[Any, dict[str, Position]]:
-        node, given = nodes[ref.name], file.pairs(nodes.get("args"), "`args`")
-        if self.reader.offline and ref.source is not None:
-            self.reader.skip(f"the module {ref.name} is code beside the playbook, and was not run", place)
-            return {}, {}
-        cls = module.load(ref)
-        if isinstance(node.value, str) and cls.free_form:
-            given[cls.free_form] = node, node
-        elif isinstance(node.value, str):
-            if (
-                isinstance(whole := file.data(node), Expr)
-                and re.fullmatch(r"\{\{.*\}\}", node.value.strip())
-                and not given
-            ):
-                return whole, {}
-            raise file.problem(node, "the arguments must be a mapping", "write `key: value`, not key=value")
-        else:
-            given |= file.pairs(node, "the arguments")
-        args, positions = {}, {}
-        problems = len(self.problems)
-        for name, (key, item) in given.items():
-            with collected(self.problems, file.position(key)):
-                if isinstance(key.value, dict):
-                    raise file.problem(node, "a value that starts with {{ must be quoted", 'write it as "{{ ... }}"')
-                parameter = arguments.parameter_for(cls, name)
-                name, wrap = parameter.name, arguments.expression_type(parameter.type)
-                args[name] = file.expressions(item, wrap) if wrap else file.data(item, code=True)
-                positions[name] = file.position(item)
-                if not isinstance(args[name], Expr | Templated) and not (
-                    parameter.fetch and isinstance(args[name], str)
-                ):
-                    with located(positions[name]):
-                        arguments.convert_argument(cls, name, args[name])
-                for expr in expressions_in(args[name]):
-                    compiled(expr)
-        if len(self.problems) > problems:
-            raise self.problems.pop()
-        arguments.require(cls, args)
-        return args, positions
+        def load(rendered: dict[str, Any], turn: dict[str, Any]) -> Included:
+            inner = self._fresh(self.playbook)
+            inner._known, inner.problems, inner._count = self._known, [], 0
+            around = _inherit(file, applied, outer._replace(parameters=outer.parameters | own | turn))
+            around = around._replace(settings=around.settings | _settings(file, nodes, ("no_log",)))
+            steps = inner._load(file, word, rendered, around)
+            if inner.problems:
+                raise Problems(inner.problems)
+            return Included(steps, inner._handlers)
 
+        name = file.data(nodes["name"]) if "name" in nodes else None
+        return [Directive(name, word, place, args, context, read_loop(file, pairs), load)]
 
-def _settings(file: File, nodes: dict[str, Node], names: tuple[str, ...]) -> dict[str, Setting]:
-    return {name: Setting(file.data(nodes[name]), file.position(nodes[name])) for name in names if name in nodes}
+    def _load(self, file: File, word: str, args: dict[str, Any], context: Inherited) -> list[Source]:
+        if word.endswith("_role"):
+            return [self._role(str(args["name"]), context, {"allow_duplicates": True, **args})]
+        path = self._find(file, args["file"], context)
+        with self._inside(path):
+            tasks = self.reader.file(path)
+            return self._steps(tasks, tasks.root, context._replace(search=(*context.search, path.parent)))
+
+    def _entry(self, file: File, node: Node, outer: Inherited) -> list[Source]:
+        """Read an item of `roles` or `dependencies`. Any key that is no keyword is a parameter."""
+        with collected(self.problems, file.position(node)):
+            pairs = {"role": (node, node)} if isinstance(node.value, str) else _pairs(file, node, "a role")
+            if not (named := pairs.get("role") or pairs.get("name")):
+                raise file.problem(node, "this names no role", "add `role: NAME`")
+            own = {name for name in pairs if name not in ("role", *keywords.SHARED) and not keywords.lacking(name)}
+            _check_words(file, pairs, ("role", *keywords.SHARED, *own), "a role", self.problems)
+            parameters = {name: file.data(pairs[name][1]) for name in own}
+            context = _inherit(file, pairs, outer._replace(parameters=outer.parameters | parameters))
+            given = {name: item.value for name, item in _nodes(pairs).items() if name in (*own, "vars", "when", "tags")}
+            return [self._role(str(self._rendered(file.data(named[1]), context)), context, {}, sorted(given.items()))]
+        return []
+
+    def _role_path(self, name: str, context: Inherited) -> Path:
+        configured = ansible_cfg.paths("roles_path", os.pathsep) or map(os.path.expanduser, _ROLE_PLACES)
+        beside = [each.parent for each in context.search[:1]]
+        places = [self.playbook.parent / "roles", *map(Path, configured), *beside, self.playbook.parent]
+        for place in places:
+            if (place / name).is_dir():
+                return Path(os.path.abspath(place / name))
+        known = [each.name for place in places[:-1] for each in place.glob("[!.]*")]
+        fix = did_you_mean(name, known, "put it in roles/ beside the playbook, or set roles_path in ansible.cfg")
+        raise Problem(f"there is no role '{name}'", fix, rule="bad-playbook")
+
+    def _role(self, name: str, outer: Inherited, options: dict[str, Any], given: Any = ()) -> RoleSource:
+        path = self._role_path(name, outer)
+
+        def files(folder: str) -> list[Path]:
+            chosen = options.get(f"{folder}_from")
+            found = files_named(path / folder, str(chosen or "main"), folder in ("vars", "defaults"))
+            if chosen and not found:
+                raise Problem(f"the role '{name}' has no {folder}/{chosen}", "check the name", rule="bad-playbook")
+            return found
+
+        defaults, variables = (
+            {key: value for each in files(folder) for key, value in self.reader.variables(each).items()}
+            for folder in ("defaults", "vars")
+        )
+        about = {"role_name": name, "ansible_role_name": name, "role_path": str(path)}
+        context = outer._replace(
+            defaults=outer.defaults | defaults,
+            role_variables=outer.role_variables | variables | about,
+            search=(path, *outer.search),
+        )
+        steps: list[Source] = []
+        may_repeat = options.get("allow_duplicates", False)
+        with self._inside(path / str(options.get("tasks_from", ""))):
+            for file in map(self.reader.file, files("meta")):
+                meta = _nodes(file.pairs(file.root, "a role's meta"))
+                if "allow_duplicates" in meta and "allow_duplicates" not in options:
+                    may_repeat = meta["allow_duplicates"].value
+                for each in file.items(meta.get("dependencies"), "`dependencies`"):
+                    steps += self._entry(file, each, context)
+            self._defaults |= defaults
+            self._role_variables |= variables
+            for file in map(self.reader.file, files("handlers")):
+                self._handlers += self._read_handlers(file, file.root, context._replace(when=()), name)
+            for file in map(self.reader.file, files("tasks")):
+                steps += self._steps(file, file.root, context)
+        identity = repr((path, options.get("tasks_from"), [*given]))
+        return RoleSource(None if arguments.convert(bool, may_repeat) else identity, steps)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,33 +11,23 @@ from dshplay.errors import Position, Problem, Problems, collected, did_you_mean,
 from dshplay.harness.syntax.source import Source
 from dshplay.language.arguments import Duration
 from dshplay.language.expressions import Scope
-from dshplay.language.plan import Plan
+from dshplay.language.plan import Later, Plan
 from dshplay.playbook.controller import LocalController
 from dshplay.playbook.inventory import Host, Inventory, UnknownHost
-from dshplay.playbook.loader import Loader, PlaySource
-from dshplay.playbook.planner import Options, Planner, setting
+from dshplay.playbook.loader import Loader
+from dshplay.playbook.planner import HostState, Options, Planner, setting
+from dshplay.playbook.planner import Target as Target
 from dshplay.playbook.reading import UNOPENED_VAULT, File, Reader, text_value
-
-
-class Target(NamedTuple):
-    """A host, and how to reach it. `connection` is None for this machine."""
-
-    name: str
-    connection: dict[str, Any] | None
-    python: str | None
-    become_user: str | None
+from dshplay.playbook.sources import PlaySource
 
 
 class Rollout(NamedTuple):
     name: str
     batches: list[list[tuple[Target, Plan]]]
-    max_fail_percentage: float
+    max_fail_percentage: float | None
     soak: float
-
-
-def target_of(planner: Planner, plan: Plan) -> Target:
-    connection = None if planner.is_local() else planner.connection()
-    return Target(planner.host.name, connection, plan.python, plan.become_user)
+    states: dict[str, HostState]
+    has_run_once: bool
 
 
 def extra_variables(reader: Reader, given: tuple[str, ...]) -> dict[str, Any]:
@@ -57,17 +47,13 @@ def extra_variables(reader: Reader, given: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _assignments(text: str) -> list[tuple[str, str]]:
-    lexer = shlex.shlex(text, posix=True)
-    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
-    try:
-        words = list(lexer)
-    except ValueError:
-        words = [text]
+    words = re.findall(r"""(?:\{\{.*?\}\}|"[^"]*"|'[^']*'|\S)+""", text)
     if not all(re.match(r"\w+=", word) for word in words):
         words = [text]  # one value with spaces in it
     if not re.match(r"\w+=", text.lstrip()):
         raise Problem("-e takes key=value, @file or a JSON mapping", "write -e name=value", rule="bad-playbook")
-    return [(name.strip(), value) for name, _, value in (word.partition("=") for word in words)]
+    pairs = (word.partition("=") for word in words)
+    return [(name.strip(), re.sub(r"""(?s)^(["'])(.*)\1$""", r"\2", value)) for name, _, value in pairs]
 
 
 def _batches(hosts: list[Any], sizes: list[str]) -> list[list[Any]]:
@@ -85,7 +71,8 @@ class Project:
     def __init__(self, playbook: Path, reader: Reader, inventory: Inventory, options: Options, limit: str = "") -> None:
         self.playbook, self.reader, self.inventory, self.options = playbook, reader, inventory, options
         self.limit = {host.name for host in inventory.select(limit)} if limit else None
-        self._registered: dict[str, set[str]] = {}
+        self.states: dict[str, HostState] = {}
+        self.plays: list[PlaySource] = []
 
     def rollouts(self) -> list[Rollout]:
         rollouts, problems = self.examine()
@@ -95,8 +82,8 @@ class Project:
 
     def examine(self) -> tuple[list[Rollout], list[Problem]]:
         """Every problem, and the plans for the tasks that have none."""
-        loader = Loader(self.reader, self.options.extra)
-        plays = loader.plays(self.playbook)
+        loader = Loader(self.reader, self.options.extra, self.playbook)
+        plays = self.plays = loader.plays()
         problems, rollouts = loader.problems, []
         # With a task missing, what it registers or handles would be reported as missing too.
         follow_on = ("undefined-variable", "bad-playbook") if problems else ()
@@ -110,7 +97,23 @@ class Project:
         return rollouts, sorted(problems, key=lambda problem: (problem.position or Position(""))[:3])
 
     def _check_selection(self, plays: list[PlaySource], rollouts: list[Rollout]) -> None:
-        known = {"all", "always", "never"}.union(*(task.context.tags for play in plays for task in play.tasks))
+        states = self.states.values()
+        if self.options.start_at and states and not any(state.has_started for state in states):
+            raise Problem(
+                f"no task is called '{self.options.start_at}'", "--list-tasks shows them", rule="bad-playbook"
+            )
+        known = {"all", "always", "never", "tagged", "untagged"}.union(*(state.tags for state in states))
+        written = (file.text for file in self.reader.files.values())
+        if self.options.tags or self.options.skip_tags:
+            # A tag may also be in a play that has no host, or in a file that is not included this time.
+            for text in written:
+                if re.search(r"\binclude_(?:tasks|role)\b", text):
+                    known |= self.options.tags | self.options.skip_tags
+                known.update(
+                    word
+                    for line in re.findall(r"\btags:.*(?:\n\s*- [\w.-]+$)*", text, re.M)
+                    for word in re.findall(r"[\w.-]+", line[5:])
+                )
         for tag in sorted((self.options.tags | self.options.skip_tags) - known):
             raise Problem(f"no task has the tag '{tag}'", did_you_mean(tag, known), rule="bad-playbook")
         if not any(rollout.batches for rollout in rollouts):
@@ -131,21 +134,44 @@ class Project:
             return [Host(pattern, self.inventory)]
         return [host for host in hosts if self.limit is None or host.name in self.limit]
 
+    def state(self, host: str) -> HostState:
+        return self.states.get(host) or self.states.setdefault(host, HostState(self.states))
+
     def _plan(
-        self, play: PlaySource, host: Host, controller: LocalController, problems: list[Problem]
+        self, play: PlaySource, host: Host, batch: dict[str, Any], controller: LocalController, problems: list[Problem]
     ) -> tuple[Target, Plan]:
-        registered = self._registered.setdefault(host.name, set())
-        by_earlier_plays = set(registered)
-        planner = Planner(play, host, self.options, controller, registered)
-        plan = planner.plan(problems)
+        state = self.state(host.name)
+        before = set(state.registered), state.included, state.is_uncertain, state.has_started
+
+        def planned() -> tuple[Planner, Plan]:
+            planner = Planner(play, host, self.options, controller, state)
+            planner.batch = batch
+            return planner, planner.plan(problems)
+
+        planner, plan = planned()
         if planner.learned_late and not problems:
             # An earlier task may have made something of that secret.
-            planner = Planner(play, host, self.options, controller, by_earlier_plays)
-            plan = planner.plan(problems)
-        return target_of(planner, plan), plan
+            state.registered, state.included, state.is_uncertain, state.has_started = before
+            planner, plan = planned()
+        return planner.target(plan), plan
+
+    def _mentions(self, word: str) -> bool:
+        return any(word in file.text for file in self.reader.files.values())
+
+    def _play_scope(self, play: PlaySource) -> Scope:
+        """The variables that no host has a part in."""
+        controller = LocalController(play.playbook, self.reader)
+        variables = {"groups": self.inventory.members(), **play.role_defaults, **play.variables}
+        variables["playbook_dir"] = str(play.playbook.absolute().parent)
+        for each in play.vars_files:
+            with suppress(Problem):  # it may be a host's own file
+                variables |= controller.variables(
+                    Scope(variables | self.options.extra, controller.lookup).render(each.value)
+                )
+        return Scope(variables | play.role_variables | self.options.extra, controller.lookup)
 
     def _rollout(self, play: PlaySource, problems: list[Problem]) -> Rollout:
-        scope = Scope(play.variables | self.options.extra, LocalController(play.playbook, self.reader).lookup)
+        scope = self._play_scope(play)
         sizes = setting(scope, play.settings, "serial", list[str], [])
         if not all(re.fullmatch(r"\d+|\d+(?:\.\d+)?%", size) for size in sizes):
             raise Problem(
@@ -154,15 +180,19 @@ class Project:
                 play.settings["serial"].position,
                 "bad-playbook",
             )
-        tolerated = setting(scope, play.settings, "max_fail_percentage", float, 0)
+        tolerated = setting(scope, play.settings, "max_fail_percentage", float)
         soak = setting(scope, play.settings, "soak", Duration, 0)
         setting(scope, play.settings, "gather_facts", bool)
         planned = []
-        for host in self._hosts(play, scope):
+        hosts = self._hosts(play, scope)
+        names = [host.name for host in hosts]
+        batch_of = {name: batch for batch in _batches(names, sizes) for name in batch}
+        for host in hosts:
+            batch = {"ansible_play_hosts_all": names, "ansible_play_batch": batch_of[host.name]}
             found: list[Problem] = []
             controller = LocalController(play.playbook, self.reader)
             with collected(found, play.position):
-                planned.append(self._plan(play, host, controller, found))
+                planned.append(self._plan(play, host, batch, controller, found))
             may_be_elsewhere = (
                 self.reader.offline and host.name not in self.inventory.hosts and not host.is_this_machine
             )
@@ -178,4 +208,19 @@ class Project:
                     )
                 else:
                     problems.append(problem)
-        return Rollout(planned[0][1].name if planned else str(play.name), _batches(planned, sizes), tolerated, soak)
+        # A step that is planned later may have it too, which only the text of the files can tell.
+        has_run_once = len(planned) > 1 and any(
+            any(task.run_once for task in plan.all_tasks())
+            or (
+                (plan.later or any(isinstance(step, Later) for step in plan.all_steps())) and self._mentions("run_once")
+            )
+            for _, plan in planned
+        )
+        return Rollout(
+            planned[0][1].name if planned else str(play.name),
+            _batches(planned, sizes),
+            tolerated,
+            soak,
+            self.states,
+            has_run_once,
+        )

@@ -10,7 +10,7 @@ from dshplay.harness.syntax.document import Document, Node
 from dshplay.harness.syntax.source import Source
 from dshplay.harness.syntax.values import JS_KEY, Js
 from dshplay.language.arguments import BOOLEANS, SpelledFloat, SpelledInt
-from dshplay.language.values import Expr, Expression, Templated
+from dshplay.language.values import Expr, Expression, Templated, Word
 from dshplay.playbook.files import read_text_file
 from dshplay.secrets import Secrets
 from dshplay.secrets.names import Hint
@@ -100,6 +100,8 @@ class File(Document):
         if isinstance(value, Js):
             return value if code or not node.keys else {JS_KEY: value.source}
         if isinstance(value, str):
+            if value in Word.MEANINGS and not (code or node.style or node.tag):
+                return Word(value)
             return value if unsafe or ("{{" not in value and "{%" not in value) else Expr(value, self.position(node))
         if isinstance(value, list | dict):
             tree = self._tree(node, code, unsafe)
@@ -118,7 +120,8 @@ class File(Document):
         for name, (key, item) in self.pairs(node, "this").items():
             if isinstance(key.value, dict | list | Js):
                 raise self.problem(node, "a value that starts with {{ must be quoted", 'write it as "{{ ... }}"')
-            tree[self.data(key, code, unsafe) if isinstance(key.value, str) else name] = self.data(item, code, unsafe)
+            is_kept = isinstance(key.value, str) or (type(key.value) is int and not code)
+            tree[self.data(key, True, unsafe) if is_kept else name] = self.data(item, code, unsafe)
         return tree
 
 

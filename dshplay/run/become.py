@@ -23,19 +23,12 @@ class Done(NamedTuple):
     is_undoable: bool = False  # the other user has a log of it
 
 
-def run_task(plan: Plan, task: Task, values: dict[str, Any], emit: Emit, token: str | None = None) -> Done:
+def run_task(
+    plan: Plan, task: Task, values: dict[str, Any], environment: dict[str, str], emit: Emit, token: str | None = None
+) -> Done:
     """With a `token`, the other user holds the log under that name, and does nothing that waits for success."""
-    alone = task._replace(
-        calls=[Call(values, [], {})],
-        looped=False,
-        host_loop=None,
-        register="result",
-        notify=[],
-        changed_when=[],
-        failed_when=[],
-        ignore_errors=False,
-        become_user=None,
-    )
+    call = Call(values, [], {}, environment=(environment,))
+    alone = Task(*task[:4], [call], register="result", no_log=task.no_log, check_mode=task.check_mode)
     shown: list[Event] = []
 
     def collect(event: Event) -> None:

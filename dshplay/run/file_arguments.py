@@ -17,7 +17,7 @@ _LARGEST_ID = 2**32 - 2  # the next one tells `chown` to change nothing
 
 
 class Attributes(Arguments):
-    mode: Mode | None = arg("Octal, or symbolic such as `u=rw,go=`.", default=None)
+    mode: Mode | None = arg("Octal, or symbolic such as `u=rw,go=`. `preserve` takes that of `src`.", default=None)
     owner: str | None = arg("A user's name or number.", default=None)
     group: str | None = arg("A group's name or number.", default=None)
 
@@ -62,9 +62,12 @@ class Placing(Attributes):
         host.mkdir(path)
         return path / name
 
-    def place(self, host: Host, path: Path, content: bytes) -> None:
+    def place(self, host: Host, path: Path, content: bytes, source_mode: int | None = None) -> None:
         if self.force or not host.exists(path):
             host.write(path, content)
-            if self.mode is None and host.secrets.appear_in(content):
+            preserves = self.mode is not None and self.mode.text == "preserve"
+            if preserves:
+                host.set_attributes(path, source_mode)
+            if (self.mode is None or preserves) and host.secrets.appear_in(content):
                 host.set_attributes(path, host.stat(path).mode & 0o700)
             self.set_attributes(host, path)

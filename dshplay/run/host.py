@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -36,6 +38,9 @@ class Host:
     def __init__(self, stage: Stage, directory: Path, tasks: Tasks) -> None:
         self._stage, self._directory, self._tasks = stage, directory, tasks
         self.layout = stage.layout
+        self.environment: dict[str, str] = {}  # the running task's own variables
+        self.is_check, self.verbosity = stage.context.check, 0
+        self.location, self.move_in, self.scratch_beside = stage.location, stage.move_in, stage.scratch_beside
         if not stage.context.check:
             homes.remember(self.layout.home)
 
@@ -57,10 +62,17 @@ class Host:
         # As in `validate`: nothing has been fetched, and this is not the host that the play is for.
         self.is_rehearsal = stage.context.rehearsal
 
+    def expand(self, text: str) -> str:
+        """Replace `$NAME` and `${NAME}` by the environment's values. One that is not set stays as written."""
+        if "$" not in text:
+            return text
+        known = {**os.environ, **self.environment}
+        return re.sub(r"\$(\w+)|\$\{(\w+)\}", lambda found: known.get(found[1] or found[2], found[0]), text)
+
     def path(self, name: str) -> Path:
         """Turn a path as a task gave it into an absolute one. `~` is the user's home."""
         try:
-            return self._directory / Path(name).expanduser()
+            return self._directory / Path(self.expand(name)).expanduser()
         except RuntimeError:
             raise Problem(f"there is no home directory for '{name}'", "check the user's name") from None
 

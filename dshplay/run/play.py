@@ -16,6 +16,7 @@ from dshplay.harness.layout import Layout, default_home
 from dshplay.language import arguments
 from dshplay.language.facts import Facts
 from dshplay.language.plan import Claim, Emit, Event, ModuleRef, Plan, Task
+from dshplay.language.values import NotKnown
 from dshplay.profile.home_warnings import warn_about_home
 from dshplay.profile.installer import Requirement
 from dshplay.profile.stage import Stage
@@ -24,14 +25,22 @@ from dshplay.protocol import postponed
 from dshplay.run import module, play_secrets
 from dshplay.run.host import Host, Result
 from dshplay.run.module import Action, Module
+from dshplay.run.steps import Steps, ask
 from dshplay.run.task_runner import Acted as Acted
-from dshplay.run.task_runner import LastAct, Outcome, TaskRunner, as_problem
+from dshplay.run.task_runner import LastAct, Outcome, Stop, TaskRunner, as_problem
 from dshplay.secrets import mask_shapes
 from dshplay.stage.context import RunContext, RunFindings
 
 
-class _Stop(Exception):
-    """The play has failed, and that has been reported."""
+def _only_ask(emit: Emit, event: Event) -> Any:
+    return emit(event) if event["event"] == "ask" else None
+
+
+def _planned(plan: Plan, emit: Emit) -> Plan:
+    if plan.later is None:
+        return plan
+    whole: Plan = ask(emit, plan.later.question, plan.registered, Facts(Layout(default_home(), plan.profile)))
+    return whole._replace(registered=plan.registered)
 
 
 def run_play(
@@ -53,9 +62,9 @@ def run_play(
     with ExitStack() as cleanup:
         previous = None
         for each in earlier:
-            previous = Play(each, lambda _: None, cleanup, previous)
+            previous = Play(_planned(each, emit), partial(_only_ask, emit), cleanup, previous)
             previous.run()
-        play = Play(plan, emit, cleanup, previous)
+        play = Play(_planned(plan, emit), emit, cleanup, previous)
         play.tasks.acted |= acted or {}
         play.token, play.is_for_keeper = token, is_for_keeper
         return play.run()
@@ -81,6 +90,12 @@ class Play:
             stage, self._replay, play=stage.secrets.redact(plan.name), playbook=plan.playbook
         )
         self.tasks = TaskRunner(self)
+        self.steps = Steps(self, self.tasks)
+        self.host.verbosity = plan.verbosity
+        self.can_go_on = True  # no failed commit has undone earlier ones
+        self._undone: dict[str, Any] | None = None  # what came of that undo
+        self._had_committed = False
+        self._writes_settled = 0  # in check mode, as of the last commit
         self.token: str | None = None
         self.is_for_keeper = False
         self._is_provisional = False  # its log waits under `token`
@@ -92,6 +107,10 @@ class Play:
     def emit(self, event: Event) -> None:
         self._emit(play_secrets.masked(event, self.stage.secrets))
 
+    def ask(self, question: int) -> Any:
+        registered = play_secrets.for_next_play(self.tasks.registered, self.stage.secrets)
+        return ask(self._emit, question, registered, Facts(self.stage.layout))
+
     def progress(self, text: str) -> None:
         self.emit({"event": "progress", "text": text})
 
@@ -101,9 +120,11 @@ class Play:
             self._run_tasks()
         except BaseException as error:
             outcome = self._roll_back()
+            if self._undone:
+                outcome = self._undone | {"leftovers": [*self._undone["leftovers"], *outcome["leftovers"]]}
             if isinstance(error, InsideHarness | Postponed):
                 outcome = self._defer(error)
-            elif not isinstance(error, _Stop):
+            elif not isinstance(error, Stop):
                 raise
         finally:
             self.transaction.close()
@@ -117,6 +138,8 @@ class Play:
         return {
             "registered": play_secrets.for_next_play(self.tasks.registered, self.stage.secrets),
             "lacks": lacks,
+            "notified": sorted(self.tasks.notified),
+            "shared": self.tasks.shared,
             "harness": self.transaction.effect(),
             "is_provisional": self._is_provisional,
             # What `rollback` and `power` need to take this play back.
@@ -135,12 +158,8 @@ class Play:
 
     def _run_tasks(self) -> None:
         self._guarded("prepare", self._prepare)
-        for task in self.plan.tasks:
-            if not self.tasks.run(task):
-                raise _Stop
-        for handler in self.plan.handlers:
-            if handler.name in self.tasks.notified and not self.tasks.run(handler, is_handler=True):
-                raise _Stop
+        if not self.steps.run(self.plan.tasks):
+            raise Stop
         self.commit()
         self._guarded("commit", self._finish)
         self._guarded("resume", self.transaction.check_resumed)
@@ -182,7 +201,7 @@ class Play:
 
     def _prepare(self) -> None:
         stage = self.stage
-        if not self.plan.check:
+        if not (self.plan.check or self.plan.is_errand):
             self.transaction.recover()
             if not (self.is_for_keeper or self.token) and (warning := postponed.replace(stage.layout)):
                 stage.warn(warning)
@@ -193,23 +212,27 @@ class Play:
         try:
             step()
         except (Problem, OSError) as error:
-            message = mask_shapes(str(as_problem(error)))
-            self.emit(
-                {
-                    "event": "task",
-                    "name": name,
-                    "module": name,
-                    "status": "failed",
-                    "results": [{"status": "failed", "msg": message}],
-                }
-            )
-            raise _Stop from None
+            self.tasks.fail(name, as_problem(error))
+            raise Stop from None
         finally:
             for warning in self.stage.findings.take_warnings():
                 self.emit({"event": "warning", "text": warning})
 
     def commit(self) -> None:
+        self._had_committed = self.transaction.log is not None
         self._guarded("commit", self.transaction.commit)
+        self.tasks.staged.clear()
+        self._writes_settled = len(self.stage.writes)
+
+    def drop_failed_commit(self) -> None:
+        """Undo a commit that has failed inside a block. If that undoes earlier commits too, no rescue can follow."""
+        if self.plan.check:
+            self.stage.rewind(self._writes_settled)
+            return
+        outcome = self._roll_back()
+        if self._had_committed or not outcome["rolled_back"]:
+            self.can_go_on, self._undone = False, self._undone or outcome
+        self.stage.forget()
         self.tasks.staged.clear()
 
     def _roll_back(self) -> dict[str, Any]:
@@ -217,7 +240,7 @@ class Play:
         undoes = transaction.log is not None or (bool(self.stage.writes) and not self.plan.check)
         try:
             self._guarded("rollback", transaction.roll_back)
-        except _Stop:
+        except Stop:
             undoes = False
         return {
             "failed": True,
@@ -226,10 +249,11 @@ class Play:
         }
 
     def _replay(self) -> None:
-        self._replaying = list(self.tasks.staged)
-        while self._replaying:
+        self._replaying, running = [instance for instance, _ in self.tasks.staged], self.host.environment
+        for _, environment in list(self.tasks.staged):
+            self.host.environment = environment
             self._replaying.pop(0).run(self.host)
-        self._replaying = None
+        self._replaying, self.host.environment = None, running
         self.stage.findings.take_warnings()  # they have been shown
 
     def use(self, name: str, values: dict[str, Any]) -> Result:
@@ -245,6 +269,9 @@ class Play:
         self._used += cls.claims({key: getattr(instance, key) for key in cls.identity if key in values})
         return instance.run(self.host) or {}
 
+    def add_claims(self, claims: list[Claim]) -> None:
+        self._used += claims
+
     def claims(self) -> list[Claim]:
         return [*self.plan.claims, *self._used]
 
@@ -256,12 +283,12 @@ class Play:
 
     def _upcoming(self) -> Iterator[Module]:
         """The tasks that will surely be staged before the next commit."""
-        for task, call in reversed(self.tasks.waiting):
+        for task, call in self.steps.upcoming():
             cls = module.load(task.module)
             if not call.skipped and (issubclass(cls, Action) or task.become_user):
                 return
-            if not (call.skipped or call.when or call.variables or task.host_loop):
-                with suppress(Problem):
+            if not (call.skipped or call.when or call.variables or call.fallbacks or task.loop):
+                with suppress(Problem, NotKnown):
                     yield arguments.build(cls, self.tasks.scope(call).render_all(call.args))
 
     def failure(self, task: Task, problem: Problem) -> Outcome:

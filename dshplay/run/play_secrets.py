@@ -13,9 +13,13 @@ _CARRIED = "known secrets"
 _STRUCTURE = ("event", "status", "module", "rc")
 
 
+def carried(registered: dict[str, Any]) -> Secrets:
+    return Secrets(*registered.get(_CARRIED, ()))
+
+
 def known_at_start(plan: Plan) -> Secrets:
     known = Secrets(plan.secrets, plan.certain_secrets)
-    known.update(Secrets(*plan.registered.get(_CARRIED, ())))
+    known.update(carried(plan.registered))
     return known
 
 

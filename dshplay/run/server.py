@@ -7,11 +7,12 @@ import json
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from dshplay import store
 from dshplay.errors import Problem
@@ -33,9 +34,12 @@ def serve_standard_streams(sent: bytes) -> NoReturn:
     with suppress(OSError):
         os.chdir(Path.home())  # sudo leaves us in the other user's
 
-    def emit(event: Event) -> None:
+    def emit(event: Event) -> Any:
         with suppress(OSError), writing:
             out.write(f"{MARK}{json.dumps(event, default=repr)}\n".encode())
+        if event["event"] == "ask" and (line := sys.stdin.buffer.readline()).endswith(b"\n"):
+            return pickle.loads(binascii.a2b_base64(line))
+        return None
 
     def beat() -> None:
         while True:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import time
 from collections import ChainMap, Counter
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -12,17 +14,19 @@ from dshplay.errors import Problem
 from dshplay.language import arguments, loops
 from dshplay.language.expressions import Scope, lookup_key
 from dshplay.language.facts import Facts, user_name
-from dshplay.language.plan import Call, Event, Plan, Task
-from dshplay.language.values import NotKnown
+from dshplay.language.plan import FAILURE_NAMES, SET_FACT, SHARED, Call, Claim, Event, Plan, Task
+from dshplay.language.values import NotKnown, as_tested
 from dshplay.profile.stage import Stage
 from dshplay.run import module, play_secrets
 from dshplay.run.host import Host, Result
 from dshplay.run.module import Action, Module
+from dshplay.secrets import mask_shapes
 
 # What a task registers, and what is shown of it.
 Outcome = tuple[Result, Event]
 # What each run of a task that acts came to, by the task's place and the run's number.
 Acted = dict[str, Outcome]
+_NOT_RUN = "not run"
 _UNKNOWN = "it depends on a command that check mode does not run"
 
 
@@ -31,6 +35,21 @@ class _NotRun(dict[str, Any]):
 
     def __missing__(self, key: str) -> Any:
         raise NotKnown
+
+
+def _not_run(known: Result) -> Result:
+    return _NotRun(known | {_NOT_RUN: True})
+
+
+def _revived(value: Any) -> Any:
+    """A registered result as it was before it crossed the wire."""
+    if isinstance(value, dict) and isinstance(value.get("results"), list):
+        return value | {"results": [*map(_revived, value["results"])]}
+    return _NotRun(value) if isinstance(value, dict) and _NOT_RUN in value else value
+
+
+class Stop(Exception):
+    """The play has failed, and that has been reported."""
 
 
 def as_problem(error: Problem | OSError) -> Problem:
@@ -49,9 +68,13 @@ class Playing(Protocol):
     stage: Stage
     host: Host
     transaction: Transaction
+    can_go_on: bool
 
     def emit(self, event: Event) -> None: ...
     def commit(self) -> None: ...
+    def drop_failed_commit(self) -> None: ...
+    def ask(self, question: int) -> Any: ...
+    def add_claims(self, claims: list[Claim]) -> None: ...
     def failure(self, task: Task, problem: Problem) -> Outcome: ...
 
 
@@ -69,12 +92,15 @@ def _waits_for_success(instance: Module) -> bool:
 class TaskRunner:
     def __init__(self, play: Playing) -> None:
         self._play, self.plan, self.stage = play, play.plan, play.stage
-        self.registered = dict(self.plan.registered)
+        self.registered = {name: _revived(value) for name, value in self.plan.registered.items()}
+        self._from_first: list[Any] | None = deepcopy(self.registered.pop(SHARED, None))
+        self.shared: list[Any] = []  # what the `run_once` tasks came to
+        self._to_notify: list[str] = []
         self.notified: set[str] = set()
         self.acted: Acted = {}
-        self.staged: list[Module] = []  # since the last commit
+        self.staged: list[tuple[Module, dict[str, str]]] = []  # since the last commit, each with its environment
         self.last_acts: dict[tuple[str, str | None], LastAct] = {}  # by module and user
-        self.waiting = [(task, call) for task in reversed(self.plan.tasks) for call in reversed(task.calls)]
+        self.waiting: list[tuple[Task, Call]] = []  # of the running task
         self._runs: Counter[str] = Counter()
 
     def build(self, cls: type[Module], values: dict[str, Any]) -> Module:
@@ -85,84 +111,154 @@ class TaskRunner:
 
     def scope(self, call: Call, **extra: Any) -> Scope:
         def lookup(*args: Any, **options: Any) -> Any:
-            found = self.plan.lookups[lookup_key(*args, **options)]
+            found = call.lookups[lookup_key(*args, **options)]
             if isinstance(found, Problem):
                 raise found
             return found
 
-        variables = ChainMap(extra, call.variables, self.registered, Facts(self.stage.layout))  # type: ignore[arg-type]
-        return Scope(variables, lookup, self.stage.secrets)
+        layers: list[Any] = [extra, call.variables, self.registered, call.fallbacks, Facts(self.stage.layout)]
+        return Scope(ChainMap(*layers), lookup, self.stage.secrets)
 
     def run(self, task: Task, is_handler: bool = False) -> bool:
-        """Run a task and report it. False if the play cannot go on."""
+        """Run a task and report it. False if it has failed."""
+        if task.run_once and self._take_shared(task):
+            return True
         self._play.emit({"event": "start", "name": task.name, "handler": is_handler})
+        before = dict(self.registered) if task.run_once else {}
         outcomes: list[Outcome] = []
-        for call in task.calls:
-            if not is_handler:
-                self.waiting.pop()
+        self._to_notify = []
+        self.waiting = [(task, call) for call in reversed(task.calls)]
+        while self.waiting:
             try:
-                outcomes += [self._call(task, each) for each in self._expand(task, call)]
+                for call in self._expand(task, self.waiting.pop()[1]):
+                    if outcomes and task.loop and task.loop.pause:
+                        time.sleep(task.loop.pause)
+                    outcomes.append(self._call(task, call))
             except NotKnown:
-                outcomes.append((_NotRun(), {"status": "skipped", "msg": _UNKNOWN}))
+                outcomes.append((_not_run({}), {"status": "skipped", "msg": _UNKNOWN}))
             except Problem as problem:
                 outcomes.append(self._play.failure(task, problem))
         statuses = {shown["status"] for _, shown in outcomes}
         status = next((each for each in ("failed", "changed", "ok") if each in statuses), "skipped")
+        results = [result for result, _ in outcomes]
+        summary = {"changed": any(each.get("changed") for each in results), "skipped": status == "skipped"}
+        summary |= {"failed": True} if status == "failed" else {}
+        whole = summary | {"results": results} if task.loop else results[0]
         if task.register:
-            summary = {"changed": "changed" in statuses, "failed": status == "failed", "skipped": status == "skipped"}
-            results = [result for result, _ in outcomes]
-            self.registered[task.register] = (
-                summary | {"results": results} if task.looped or not results else results[0]
+            self.registered[task.register] = whole
+        notified = self._to_notify if status == "changed" else []
+        self.notified.update(notified)
+        if task.run_once:
+            self._share(
+                task,
+                {name: value for name, value in self.registered.items() if before.get(name) is not value},
+                notified,
             )
-        if status == "changed":
-            self.notified.update(task.notify)
         shown = [{"status": each["status"], "msg": "hidden by no_log"} if task.no_log else each for _, each in outcomes]
         status = "ignored" if status == "failed" and task.ignore_errors else status
-        self._play.emit(
-            {"event": "task", "name": task.name, "module": task.module.name, "status": status, "results": shown}
-        )
+        if status == "failed":
+            self.note_failure(task.name, whole)
+        event = {"event": "task", "name": task.name, "module": task.module.name, "status": status, "results": shown}
+        self._play.emit(event | ({"has_changed": True} if summary["changed"] and status == "ignored" else {}))
         return status != "failed"
 
+    def note_failure(self, name: str, result: Result) -> None:
+        self.registered.update(zip(FAILURE_NAMES, ({"name": name}, result), strict=True))
+
+    def fail(self, name: str, problem: Problem) -> None:
+        """Report the failure of something that is no task."""
+        results = [{"status": "failed", "msg": mask_shapes(str(problem))}]
+        self.note_failure(name, {"failed": True, "msg": problem.message})
+        self._play.emit({"event": "task", "name": name, "module": name, "status": "failed", "results": results})
+
+    def _share(self, task: Task, values: dict[str, Any], notified: list[str]) -> None:
+        self.shared.append([str(task.position), play_secrets.for_next_play(values, self.stage.secrets), notified])
+
+    def _take_shared(self, task: Task) -> bool:
+        """On the batch's other hosts, take what a `run_once` task came to on the first."""
+        if self._from_first is None:
+            return False
+        if found := next((each for each in self._from_first if each[0] == str(task.position)), None):
+            self._from_first.remove(found)
+            self.stage.secrets.update(play_secrets.carried(found[1]))
+            self.registered |= found[1]
+            self.notified.update(found[2])
+        return True
+
     def _expand(self, task: Task, call: Call) -> list[Call]:
-        if task.host_loop is None or call.skipped:
+        if task.loop is None or task.loop.items is None or call.skipped:
             return [call]
         scope = self.scope(call)
-        if loops.is_ruled_out(scope, call.when):
-            return [call._replace(skipped=True)]
-        items = loops.items(scope, task.host_loop, task.position)
-        return [call._replace(variables=call.variables | {"item": item}) for item in items]
+        try:
+            turns = loops.turns(scope, task.loop)
+        except (Problem, NotKnown):
+            if loops.is_ruled_out(scope, call.when, task.loop.names):
+                return [call._replace(skipped=True)]
+            raise
+        return [call._replace(variables=call.variables | turn) for turn in turns]
 
     def _call(self, task: Task, call: Call) -> Outcome:
-        item = {"item": call.variables["item"]} if task.looped and "item" in call.variables else {}
-        scope = self.scope(call)
+        turn = {name: call.variables[name] for name in task.loop.names if name in call.variables} if task.loop else {}
+        scope, label = self.scope(call), {}
         try:
+            if task.loop and turn:
+                self.stage.secrets.add_named(turn)
+                has_label = task.loop.label is not None and not call.skipped
+                label["item"] = scope.render(task.loop.label) if has_label else turn[task.loop.variable]
             if call.skipped or not all(map(scope.holds, call.when)):
                 result: Result = {"changed": False, "failed": False, "skipped": True}
                 shown: Event = {"status": "skipped"}
             else:
-                result, shown = self._perform(task, call, scope.render_all(call.args))
+                layers = (arguments.convert(dict[str, object], scope.render(each)) for each in call.environment)
+                environment = {name: str(as_tested(value)) for each in layers for name, value in each.items()}
+                self.stage.secrets.add_named(environment)
+                self._play.host.environment = environment
+                result, shown = self._attempts(task, call, scope.render_all(call.args))
+                self._to_notify += call.notify
         except (Problem, OSError) as error:
             result, shown = self._play.failure(task, as_problem(error))
-        result.update(item)
-        if item:
-            self.stage.secrets.add_named(item)
-        return result, shown | item
+        result.update(as_tested(turn))
+        return result, shown | label
+
+    def _attempts(self, task: Task, call: Call, values: dict[str, Any]) -> Outcome:
+        result, shown = self._perform(task, call, values)
+        if task.module == SET_FACT and not result["failed"]:
+            self.registered |= result["ansible_facts"]
+        if task.retry is None or isinstance(result, _NotRun):
+            return result, shown
+        until, retries, delay = task.retry
+        for attempt in range(1, retries + 2):
+            if attempt > 1:
+                self.stage.context.progress(f"trying again, {retries + 2 - attempt} left")
+                time.sleep(delay)
+                result, shown = self._perform(task, call, values)
+            result["attempts"] = attempt
+            scope = self.scope(call, **({task.register: result} if task.register else {}))
+            if all(map(scope.holds, until)) if until else not result["failed"]:
+                return result, shown
+        message = result.get("msg") or f"`until` does not hold after {retries} retries"
+        result |= {"failed": True, "attempts": retries, "msg": message}
+        return result, shown | {"status": "failed", "msg": message}
 
     def _perform(self, task: Task, call: Call, values: dict[str, Any]) -> Outcome:
         stage = self.stage
         instance = self.build(module.load(task.module), values)
-        is_elsewhere = bool(task.become_user) and task.become_user != user_name()
+        is_elsewhere = call.delegation is not None or (bool(task.become_user) and task.become_user != user_name())
+        pretends, environment = self._pretends(task), self._play.host.environment
         place = str(task.position)
         self._runs[place] += 1
         earlier = self.acted.get(run := f"{place} {self._runs[place]}")
         acts = not earlier and (is_elsewhere or (isinstance(instance, Action) and instance.needed(self._play.host)))
-        if acts and not self.plan.check:
+        if acts and not (pretends or self.plan.check):
             self._play.commit()
         writes, request, stage.notes = len(stage.writes), stage.request, []
         stands = False
         try:
             if earlier:
                 result, shown = earlier
+            elif call.delegation is not None:
+                result, shown = self._play.ask(call.delegation)
+                result = _revived(result)
             elif is_elsewhere:
                 result, shown, is_undoable = self._run_elsewhere(task, instance, values)
                 acts = not is_undoable  # what is undone with the play has to be done again with it
@@ -171,15 +267,18 @@ class TaskRunner:
             has_changed = result["changed"]
             if acts and not _waits_for_success(instance):
                 self.acted[run] = result, shown
-            play_secrets.learn_from_result(values, result, stage.secrets)
+            play_secrets.learn_from_result(values | {"environment": environment}, result, stage.secrets)
             self._judge(task, call, result)
-            stands = not result["failed"]
+            stands = not result["failed"] and (self.plan.check or not pretends)
         finally:
             if not stands:
                 stage.rewind(writes)
                 stage.request = request
-        if stands and not (is_elsewhere or isinstance(instance, Action)):
-            self.staged.append(instance)
+        if acts and not (pretends or self.plan.check or stage.request or stage.pending()):
+            stage.forget()  # the action may have changed what the stage has seen
+        has_raised = shown.pop("has_raised", False)
+        if stands and not (has_raised or is_elsewhere or isinstance(instance, Action)):
+            self.staged.append((instance, environment))
         if stands and _waits_for_success(instance) and not self.plan.check:
             self._note_last_act(task, instance, values, is_elsewhere, has_changed)
         if task.no_log:
@@ -190,13 +289,20 @@ class TaskRunner:
             for key in ("msg", "rc", "stdout", "stderr")
             if key in result and (key == "msg" or result["failed"])
         }
+        if self.plan.verbosity and not details.get("msg"):
+            details["msg"] = {key: value for key, value in result.items() if key != _NOT_RUN}
+        status = "skipped" if status == "ok" and result.get("skipped") else status
         return result, shown | details | {"status": status, "warnings": self.stage.findings.take_warnings()}
+
+    def _pretends(self, task: Task) -> bool:
+        return self.plan.check if task.check_mode is None else task.check_mode
 
     def _run_elsewhere(self, task: Task, instance: Module, values: dict[str, Any]) -> tuple[Result, Event, bool]:
         from dshplay.run import become  # start-up cost
 
-        plan = play_secrets.for_other_user(self.plan, values, self.stage.secrets)
-        run = partial(become.run_task, plan, task, values, self._play.emit)
+        environment = self._play.host.environment
+        plan = play_secrets.for_other_user(self.plan, values | {"environment": environment}, self.stage.secrets)
+        run = partial(become.run_task, plan, task, values, environment, self._play.emit)
         if self.plan.check or isinstance(instance, Action):  # neither leaves anything to undo
             return run(become.new_token() if _waits_for_success(instance) else None)
         return become.delegate(self._play.transaction, self.plan, str(task.become_user), run)
@@ -213,7 +319,7 @@ class TaskRunner:
             from dshplay.run import become  # start-up cost
 
             plan = play_secrets.for_other_user(self.plan, values, self.stage.secrets)
-            return become.run_task(plan, task, values, self._play.emit).result
+            return become.run_task(plan, task, values, {}, self._play.emit).result
 
         key = task.module.name, task.become_user if is_elsewhere else None
         self.last_acts.pop(key, None)
@@ -222,13 +328,16 @@ class TaskRunner:
 
     def _execute(self, task: Task, instance: Module, acts: bool, writes: int) -> Outcome:
         stage = self.stage
-        if isinstance(instance, Action) and (self.plan.check or not acts):
-            known = {"changed": acts, "failed": False, "skipped": False}
-            return _NotRun(known) if acts else instance.skipped_result() | known, {}
+        if isinstance(instance, Action) and (self._pretends(task) or not acts):
+            known = {"changed": acts, "failed": False}
+            return _not_run(known) if acts else instance.skipped_result() | known, {}
         try:
             result = instance.run(self._play.host) or {}
-        except (Problem, OSError):
-            raise
+        except (Problem, OSError) as error:
+            if not (task.failed_when or task.retry):
+                raise
+            stage.rewind(writes)
+            return self._play.failure(task, as_problem(error))[0], {"has_raised": True}  # for those to judge
         except Exception as error:
             raise module.crash(error, task.module.path, f"the module {task.module.name} failed") from None
         changed = acts or bool(stage.notes) or any(write.shown for write in stage.writes[writes:])

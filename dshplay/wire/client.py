@@ -17,7 +17,7 @@ from typing import Any
 from dshplay.errors import Problem
 from dshplay.language.plan import Emit, Event
 from dshplay.wire import payload
-from dshplay.wire.request import MARK, Request
+from dshplay.wire.request import MARK
 
 
 @cache
@@ -33,7 +33,7 @@ def command(python: str, user: str | None) -> list[str]:
     return [*sudo, python, "-I", "-S", "-c", _bootstrap(), payload.digest(), MARK]
 
 
-def encode(request: Request) -> bytes:
+def encode(request: object) -> bytes:
     return base64.b64encode(pickle.dumps(request, protocol=5)) + b"\n"
 
 
@@ -61,6 +61,8 @@ class Reply:
         self.started = True
         if event["event"] in ("result", "problem"):
             self.last = event
+        elif event["event"] == "ask":
+            self.send(encode(self.emit(event)))
         elif event["event"] != "alive":
             self.emit(event)
 

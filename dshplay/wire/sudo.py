@@ -10,7 +10,7 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.language.plan import Emit
-from dshplay.system.native import WINDOWS
+from dshplay.system.native import WINDOWS, filesystem
 from dshplay.wire import client
 from dshplay.wire.request import Request
 
@@ -20,11 +20,12 @@ class CannotBecome(Problem):
 
 
 def serve_as(user: str, request: Request, emit: Emit, python: str | None = None) -> dict[str, Any]:
-    if WINDOWS:
+    other = None if user == filesystem.user() else user
+    if WINDOWS and other:
         raise CannotBecome("`become` does not apply on Windows", f"connect as {user}, or run dshplay as that user")
     # Our own interpreter may sit in a home directory that only root can also read.
-    python = python or (sys.executable if user == "root" else "python3")
-    argv = client.command(python, user)
+    python = python or (sys.executable if other in (None, "root") else "python3")
+    argv = client.command(python, other)
     try:
         process = subprocess.Popen(
             argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, cwd="/"

@@ -92,7 +92,7 @@ def test_template(site):
         "- template: {src: main.j2, dest: out, mode: 0755}\n- template: {src: crlf.j2, dest: crlf}",
         play="vars: {names: [a, b]}",
     )
-    assert (site.project / "out").read_text() == f"a\nb\nLinux {site.user}\n"
+    assert (site.project / "out").read_text() == f"a\nb\nLinux {site.user}"  # an include loses its last newline
     assert (site.project / "crlf").read_bytes() == b"2\r\nx\r\n"
     site.write("bad.j2", "fine\n{{ nmes }}\n")
     assert "bad.j2:2:1: 'nmes' is undefined" in site.refused(

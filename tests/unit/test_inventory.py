@@ -37,7 +37,7 @@ def load(tmp_path):
 @pytest.mark.parametrize(
     ("pattern", "names"),
     [
-        ("all", "lone web01 web02 web03 db"),
+        ("all", "lone web02 web01 web03 db"),
         ("prod:!canary", "web01 web03 db"),
         ("web,&canary", "web02"),
         ("!prod", "lone"),

@@ -1,0 +1,31 @@
+"""The settings that dshplay takes from ansible.cfg, or from the environment variables that override them."""
+
+from __future__ import annotations
+
+import os
+
+from dshplay.errors import Position, Problem
+
+
+def _file() -> str | None:
+    # Anyone could have put a file in a directory that all may write to.
+    here = "" if os.name != "nt" and os.stat(".").st_mode & 0o002 else "ansible.cfg"
+    places = (os.environ.get("ANSIBLE_CONFIG", ""), here, "~/.ansible.cfg", "/etc/ansible/ansible.cfg")
+    return next(filter(os.path.isfile, map(os.path.expanduser, places)), None)
+
+
+def paths(name: str, separator: str) -> tuple[str, ...]:
+    """The paths of one setting of `[defaults]`. In the file, a relative one starts at the file."""
+    text, base = os.environ.get(f"ANSIBLE_{name.upper()}", ""), ""
+    if not text and (file := _file()):
+        import configparser  # start-up cost
+
+        parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=(";",))
+        try:
+            parser.read(file, "utf-8-sig")
+        except (configparser.Error, UnicodeError) as error:
+            place = Position(file, getattr(error, "lineno", 1))
+            raise Problem("this is not a valid INI file", "write [defaults], then key = value", place) from None
+        text, base = parser.get("defaults", name, fallback=""), os.path.dirname(file)
+    parts = filter(None, map(str.strip, text.split(separator)))
+    return tuple(os.path.join(base, os.path.expanduser(os.path.expandvars(part))) for part in parts)

@@ -1,0 +1,215 @@
+"""Plans a play's blocks, roles and includes for one host, and leaves for later what needs that host's values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from dshplay.errors import Problem, did_you_mean, located
+from dshplay.language import loops
+from dshplay.language.expressions import Scope
+from dshplay.language.plan import (
+    FAILURE_NAMES,
+    SET_FACT,
+    Block,
+    Flush,
+    Handler,
+    InOtherHome,
+    Later,
+    Planned,
+    Step,
+    Task,
+    walk,
+)
+from dshplay.language.values import NeedsHost, Templated, is_pending
+from dshplay.playbook.loader import MAX_DEPTH, MAX_TASKS
+from dshplay.playbook.sources import BlockSource, Directive, HandlerSource, RoleSource, Source, TaskSource
+from dshplay.playbook.task_planner import TaskPlanner
+from dshplay.playbook.variables import Guarded
+
+
+class StepPlanner(TaskPlanner):
+    def steps(self, sources: list[Source], problems: list[Problem]) -> list[Step]:
+        steps: list[Step] = []
+        for step in (step for source in sources for step in self._step(source, problems)):
+            last = steps[-1] if steps else None
+            if isinstance(step, InOtherHome) and isinstance(last, InOtherHome) and step[:2] == last[:2]:
+                last.tasks.extend(step.tasks)
+            else:
+                steps.append(step)
+        return steps
+
+    def _step(self, source: Source, problems: list[Problem]) -> list[Step]:
+        if isinstance(source, BlockSource):
+            return self._block(source, problems)
+        if isinstance(source, RoleSource):
+            return self._role(source, problems)
+        steps: list[Step] = []
+        with self.checking(source.position, problems):
+            if self._selects(source):
+                steps = self._now_or_later(source, problems)
+            else:
+                self.claim_unplanned(source)
+        return steps
+
+    def _selects(self, source: TaskSource | Directive) -> bool:
+        if self.in_handler:
+            return True
+        if (pattern := self.options.start_at) and not self.state.has_started:
+            from fnmatch import fnmatchcase  # start-up cost
+
+            name = self.title(self.scope(source.context), source.name)
+            self.state.has_started = name == pattern or fnmatchcase(name, pattern)
+            if not self.state.has_started:
+                return False
+        self.state.tags |= (tags := self.tags(source.context))
+        return self.options.selects(tags)
+
+    def _block(self, source: BlockSource, problems: list[Problem]) -> list[Step]:
+        if not (source.rescue or source.always):
+            return self.steps(source.steps, problems)
+        outer, self.may_not_run = self.may_not_run, True
+        steps = self.steps(source.steps, problems)
+        self.register(*FAILURE_NAMES)
+        rescue = self.steps(source.rescue, problems)
+        self.may_not_run = outer
+        return [Block(steps, rescue, self.steps(source.always, problems))]
+
+    def _role(self, source: RoleSource, problems: list[Problem]) -> list[Step]:
+        if source.identity in self.roles_run:
+            return []
+        steps = self.steps(source.steps, problems)
+        tasks = (step for step in walk(steps) if isinstance(step, Task | Later))
+        if source.identity and any(
+            isinstance(each, Later) or not all(call.skipped for call in each.calls) for each in tasks
+        ):
+            self.roles_run.add(source.identity)
+        return steps
+
+    def _now_or_later(self, source: TaskSource | Directive, problems: list[Problem]) -> list[Step]:
+        if self.state.is_uncertain:
+            return self._later(source)
+        try:
+            return self._planned(source, problems)
+        except NeedsHost as need:
+            self.note_need(need, source.position)
+            return self._later(source)
+        finally:
+            self._note_names(source)
+
+    def _planned(self, source: TaskSource | Directive, problems: list[Problem]) -> list[Step]:
+        self.controller.search = source.context.search
+        self.controller.folder = "vars" if isinstance(source, Directive) and source.word == "include_vars" else "files"
+        return [self.task(source)] if isinstance(source, TaskSource) else self._directive(source, problems)
+
+    def _note_names(self, source: TaskSource | Directive) -> None:
+        """Note the variables that a task sets."""
+        if isinstance(source, TaskSource):
+            self.register(*filter(None, [source.register]), *self.fact_names(source))
+
+    def _later(self, source: TaskSource | Directive) -> list[Step]:
+        included = None if self.state.is_uncertain else self.state.included
+        self.claim_unplanned(source)
+        if isinstance(source, Directive):
+            self.state.is_uncertain |= source.word != "meta"  # it may define any variable
+        elif not self.state.is_uncertain:
+            self._note_names(source)
+        else:
+            self.register(*filter(None, [source.register]), *_written_facts(source))
+        return [Later(self.state.question(partial(self._answer, source, included, self.depth)), source.position)]
+
+    def _answer(self, source: TaskSource | Directive, included: Any, depth: int, values: dict[str, Any]) -> Planned:
+        problems: list[Problem] = []
+        steps: list[Step] = []
+        self.learn(values, included)
+        self.depth, self.may_not_run = depth, False
+        with self.checking(source.position, problems):
+            try:
+                steps = self._planned(source, problems)
+            except NeedsHost:
+                message = "a lookup, a path or `hostvars` here depends on this very task's result"
+                raise Problem(message, "move it to a task that follows", rule="bad-template") from None
+        handlers = self.handlers(problems)
+        self.raise_masked(problems)
+        secrets = self.secrets_given([steps, handlers])
+        return Planned(steps, handlers, frozenset(secrets.values), frozenset(secrets.certain))
+
+    def _directive(self, source: Directive, problems: list[Problem]) -> list[Step]:
+        if source.word == "include_vars" and self.may_not_run:
+            raise Guarded(())
+        scope = self.scope(source.context)
+        if source.loop and loops.is_ruled_out(scope, source.context.when, scope.late | source.loop.names):
+            return []
+        steps: list[Step] = []
+        for turn in loops.turns(scope, source.loop) if source.loop else [{}]:
+            scope = self.scope(source.context, turn)
+            if all(map(scope.holds, source.context.when)):
+                with located(source.position):
+                    steps += self._carry_out(source, scope, turn, problems)
+        return steps
+
+    def _carry_out(self, source: Directive, scope: Scope, turn: dict[str, Any], problems: list[Problem]) -> list[Step]:
+        args = scope.render_all(source.args)
+        if source.word == "meta":
+            return [Flush()] if args["action"] == "flush_handlers" else []
+        if source.word == "include_vars":
+            found = self.controller.variables(args["file"])
+            self.secrets.update(self.reader.secrets)
+            self.state.included = self.state.included | ({args["name"]: Templated(found)} if "name" in args else found)
+            return []
+        with self._included():
+            included = source.load(args, turn)
+            self.count += len(included.steps)
+            self.unplanned_handlers += included.handlers
+            return self.steps(included.steps, problems)
+
+    @contextmanager
+    def _included(self) -> Iterator[None]:
+        if self.depth > MAX_DEPTH or self.count > MAX_TASKS:
+            message = f"includes nest more than {MAX_DEPTH} deep, or make more than {MAX_TASKS:,} tasks"
+            raise Problem(message, "check that no file includes itself without end", rule="too-large")
+        self.depth += 1
+        try:
+            yield
+        finally:
+            self.depth -= 1
+
+    def handlers(self, problems: list[Problem]) -> list[Handler]:
+        """Plan the handlers that have not been planned yet."""
+        handlers: list[Handler] = []
+        files: dict[str, str] = {}
+        self.in_handler = self.may_not_run = True
+        while self.unplanned_handlers:
+            source = self.unplanned_handlers.pop(0)
+            names = self._own_names(source)
+            topics = [str(self.scope(source.context).render(each)) for each in source.listen]
+            # Of two handlers with one name, the first in a file counts, and the last file's.
+            file = getattr(source.steps[0], "position", self.play.position).file
+            names = [name for name in names if files.get(name) != file]
+            files |= dict.fromkeys(names, file)
+            handlers = [
+                each._replace(names=tuple(name for name in each.names if name not in names)) for each in handlers
+            ]
+            handlers.append(Handler((*names, *topics), self.steps(source.steps, problems)))
+            self.handler_names.update(names, topics)
+        self.in_handler = self.may_not_run = False
+        return handlers
+
+    def _own_names(self, source: HandlerSource) -> list[str]:
+        if source.name is None:
+            return []
+        name = self.title(self.scope(source.context), source.name)
+        return [name, f"{source.role} : {name}"] if source.role else [name]
+
+    def check_notified(self, problems: list[Problem]) -> None:
+        for name, position in () if self.state.is_uncertain else self.notified.items():
+            if name not in self.handler_names:
+                fix = did_you_mean(name, self.handler_names, "add it under `handlers`")
+                problems.append(Problem(f"there is no handler named '{name}'", fix, position, "bad-playbook"))
+
+
+def _written_facts(source: TaskSource) -> list[str]:
+    args: Any = source.args
+    return [name for name in args["facts"].tree if not is_pending(name)] if source.module == SET_FACT else []

@@ -1,0 +1,92 @@
+"""What roles, blocks and late values must keep of dshplay's own promises. tests/differential has their meaning."""
+
+import pytest
+
+from dshplay.errors import Position, Problem
+from dshplay.language import limits
+from dshplay.language.expressions import Scope
+from dshplay.language.values import Expr
+
+HOMES = """
+    - include_role: {name: harness}
+      vars: {dsh_home: "{{ playbook_dir }}/{{ item }}"}
+      loop: [ann, bob]
+"""
+
+
+def test_each_person_gets_a_home_and_a_failed_play_undoes_them_all(site):
+    site.write("roles/harness/tasks/main.yml", "- dsh_env: {name: WHO, value: '{{ item }}'}")
+    site.apply(HOMES + "    - fail:", rc=1)
+    assert not list(site.project.glob("*/.env"))
+    assert site.apply(HOMES).host["changed"] == 2
+    assert all(name in (site.project / name / ".env").read_text() for name in ("ann", "bob"))
+    assert site.apply(HOMES).host["changed"] == 0
+
+
+def test_a_play_that_fails_after_a_rescue_and_a_late_include_is_undone(site):
+    site.write("late.yml", "- copy: {content: c, dest: c}\n- command: 'false'")
+    tasks = """
+        - {block: [{copy: {content: a, dest: a}}, {fail: }], rescue: [{copy: {content: b, dest: b}}]}
+        - {command: echo late, register: which}
+        - include_tasks: "{{ which.stdout }}.yml"
+    """
+    assert site.apply(tasks, rc=1).host["rolled_back"]
+    assert not list(site.project.glob("[abc]"))
+
+
+def test_a_commit_that_is_refused_is_undone_and_rescued(site):
+    site.with_patch("[]\n")
+    tasks = f"""
+        - block: [{{copy: {{content: "- [", dest: {site.patch}}}}}]
+          rescue: [{{copy: {{content: b, dest: b}}}}]
+    """
+    assert site.apply(tasks).host["rescued"] == 1
+    assert site.patch.read_text() == "[]\n" and (site.project / "b").exists()
+
+
+def test_an_unquoted_off_is_false_when_tested_and_text_in_a_row(site):
+    task = "- {dsh_row: {id: system-prompt, config: {personaPrefix: '{{ word }}'}}, when: not word}"
+    site.apply(task, play="vars: {word: off}")
+    assert site.rows()["system-prompt"]["config"]["personaPrefix"] == "off"
+
+
+def test_a_secret_stays_one_through_roles_facts_includes_and_other_hosts(site):
+    site.write("group_vars/all.yml", "api_key: pl4nt3d-inventory")
+    site.write("roles/r/defaults/main.yml", "token: pl4nt3d-default")
+    site.write("late.yml", "- copy: {content: '{{ made | upper }}', dest: late}\n- debug: {msg: '{{ made | upper }}'}")
+    site.write(
+        "roles/r/tasks/main.yml",
+        """
+        - set_fact: {made: "{{ token | reverse }}", which: late}
+        - include_tasks: "{{ which }}.yml"
+        - {shell: 'echo "$A"; exit 1', environment: {A: "{{ hostvars.localhost.api_key }}"}, ignore_errors: true}
+        - {shell: 'echo "$A"; exit 1', environment: {A: "{{ made }}"}, delegate_to: localhost, ignore_errors: true}
+        - {shell: "echo {{ token }}", ignore_errors: true}
+        - lineinfile: {path: line, line: "{{ made }}", create: true}
+        """,
+    )
+    output = site.run("apply", site.playbook("- import_role: {name: r}"), "--diff", "-v").output.lower()
+    assert "pl4nt3d" not in output and "d3tn4lp" not in output and "`env` or `stdin`" in output
+    assert [(site.project / name).stat().st_mode & 0o077 for name in ("late", "line")] == [0, 0]
+
+
+def test_every_unsupported_word_is_named_in_one_run(site):
+    output = site.refused(
+        "- {user: {name: a}, async: 1, poll: 0}\n- community.general.ufw: {}", play="strategy: free", rc=2
+    )
+    assert output.count("error: ") == 5 and "did you mean" not in output and "remove it" not in output
+
+
+def test_listing_runs_nothing(site):
+    site.write("roles/r/tasks/main.yml", "- {name: greet, command: touch ran, tags: hello}")
+    playbook = site.playbook("- debug: {msg: \"{{ lookup('pipe', 'touch ran') }}\"}", "roles: [r]")
+    output = site.run("apply", playbook, "--list-tasks", "--list-tags", "--list-hosts").stdout
+    assert "r : greet\tTAGS: [hello]" in output and "TASK TAGS: [hello]" in output and "hosts (1)" in output
+    site.run("apply", playbook, "--syntax-check")
+    assert not (site.project / "ran").exists()
+
+
+def test_a_pattern_that_backtracks_without_end_is_stopped(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_MATCH_SECONDS", 0.1)
+    with pytest.raises(Problem, match="takes more than"):
+        Scope({}, None).render(Expr("{{ ('a' * 60 ~ '!') is match('(a+)+$') }}", Position("play.yml")))
