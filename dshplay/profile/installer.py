@@ -223,7 +223,7 @@ class Installer:
             f"{name}@{entry['spec']}": name in allowed for name, entry in receipt.items() if ":" in entry["spec"]
         }
         listed, were_ours = packages.section(settings, "overrides"), _pins(self._receipt())
-        settings.pop("overrides", None)
+        settings = {key: value for key, value in settings.items() if key != "overrides"}  # the stage's own must stay
         if overrides := _pins(receipt) | {key: listed[key] for key in listed if listed[key] != were_ours.get(key)}:
             settings["overrides"] = overrides
         pnpm.install(self.stage, directory, settings, builds, allowed)

@@ -84,7 +84,7 @@ def test_a_later_host_gets_the_locked_version_of_a_range_and_of_its_dependencies
     shutil.rmtree(site.user / ".cache", ignore_errors=True)  # pnpm's memory of the registry
     site.apply(tasks)
     assert [installed(site, name) for name in ("demo", "leaf")] == ["1.0.0", "1.0.0"]
-    site.run("dsh", "--", "plugin", "--profile", "web", "install")
+    site.run("dsh", "--", "plugin", "--profile", "web", "install", "--frozen-lockfile")
     assert site.apply(tasks).host["changed"] == 0
     fits = "1.1.0: yes; 2.0.0: no, needs >=9"
     assert outdated(site) == {"demo": {"locked": "1.0.0", "update": "1.1.0", "latest": "2.0.0", "fits": fits}}
