@@ -41,7 +41,7 @@ class Validation:
 
     def empty_home(self, profile: str = "web") -> Stage:
         """Stage a home that exists nowhere on disk, for a subject that is in none."""
-        stage = self.stage(Layout(store.root() / "stock", profile))
+        stage = self.stage(Layout(store.root().resolve() / "stock", profile))
         stage.assume_missing(stage.layout.home)
         return stage
 

@@ -271,8 +271,10 @@ class Files:
 
     def assume_missing(self, path: Path) -> None:
         """See the host as if nothing were at `path`, without looking."""
-        self._seen[path] = NOTHING
-        self._hidden.add(path)
+        real = Path(os.path.realpath(path.parent), path.name)  # on this machine, the parent may be out of reach
+        self._seen[real] = NOTHING
+        self._hidden.add(real)
+        self._resolved.clear()
         self._backings.clear()
 
     def share_assumptions(self, other: Files) -> None:

@@ -9,6 +9,7 @@ from support import SHARED
 from support.findings import found, problems, write_profile
 from support.team_home import write_team_home
 
+from dshplay import store
 from dshplay.change.trial import Trial
 from dshplay.harness.layout import Layout
 from dshplay.profile.stage import Stage
@@ -280,6 +281,16 @@ def test_an_uninstalled_sibling_is_unchecked_and_an_undeclared_one_an_error(site
         ("missing-package", "error"),
         ("unchecked", "warning"),
     ]
+
+
+def test_a_store_behind_a_symbolic_link_gives_the_same_findings(site, monkeypatch):
+    bundle = site.bundle("demo", patch="- insert: [{id: two, name: gone}]")
+    direct = found(bundle, site.dsh_bin)
+    (site.root / "linked-store").symlink_to(store.root())
+    monkeypatch.setenv("DSHPLAY_STORE", str(site.root / "linked-store"))
+    assert found(bundle, site.dsh_bin) == direct
+    (problem,) = problems(bundle, site.dsh_bin)
+    assert (problem.rule, problem.position.file) == ("missing-package", str(bundle / "cordis.patch.yml"))
 
 
 def test_fixtures_are_checked_only_when_they_are_named(site):
