@@ -1,5 +1,6 @@
 """Work and changes survive the loss of dshplay's own files."""
 
+import json
 import os
 import shutil
 import signal
@@ -78,7 +79,8 @@ def test_the_log_says_why_a_job_has_died(live):
     code = live.status()["keeper"]["code"]
     shutil.copytree(code.removesuffix("/dshplay/keeper/__main__.py"), own)
     spec = live.layout.service
-    spec.write_text(spec.read_text().replace(code, f"{own}/dshplay/keeper/__main__.py"))
+    with_own_code = json.dumps(disk.read_state(spec)).replace(code, f"{own}/dshplay/keeper/__main__.py")
+    disk.write_state(spec, json.loads(with_own_code), spared=True)
     os.kill(live.status()["keeper"]["pid"], signal.SIGKILL)
     live.until(lambda: str(own) in (live.status()["keeper"] or {}).get("code", ""))
     shutil.rmtree(own)

@@ -24,6 +24,8 @@ fcntl.flock(lock, fcntl.LOCK_EX)
 server = socket.socket(socket.AF_UNIX)
 server.bind("keeper.sock")
 server.listen()
+if not os.environ["REACHABLE"]:
+    os.unlink("keeper.sock")
 print("up", flush=True)
 exec(os.environ["FIRST"])
 while connection := server.accept()[0]:
@@ -42,13 +44,14 @@ def start(tmp_path, monkeypatch):
     monkeypatch.setattr(liveness, "KEEPER_PATIENCE", PATIENCE)
     started = []
 
-    def start(first="", home="home", program="dshplay/keeper/__main__.py", more=()):
+    def start(first="", home="home", program="dshplay/keeper/__main__.py", more=(), reachable=True):
         layout, script = Layout(tmp_path / home), tmp_path / program
         disk.make_private_directory(layout.state)
         disk.make_private_directory(script.parent)
         script.write_text(KEEPER)
         argv = [sys.executable, "-I", "-S", script, layout.home, *more]
-        started.append(subprocess.Popen(argv, env=os.environ | {"FIRST": first}, stdout=subprocess.PIPE))
+        env = os.environ | {"FIRST": first, "REACHABLE": "yes" if reachable else ""}
+        started.append(subprocess.Popen(argv, env=env, stdout=subprocess.PIPE))
         started[-1].stdout.readline()
         return layout, started[-1]
 
@@ -61,15 +64,16 @@ def start(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "hang",
     [
-        "os.kill(os.getpid(), __import__('signal').SIGSTOP)",
-        "time.sleep(600)",
-        "while True: pass",
-        "os.unlink('keeper.sock')",
+        {"first": "os.kill(os.getpid(), __import__('signal').SIGSTOP)"},
+        {"first": "time.sleep(600)"},
+        {"first": "while True: pass"},
+        {"reachable": False},
     ],
+    ids=["stopped", "asleep", "spinning", "without its socket"],
 )
 def test_a_keeper_that_hangs_is_ended_and_that_of_another_home_is_not(start, hang):
     _, neighbour = start("time.sleep(600)", home="other")
-    layout, keeper = start(hang)
+    layout, keeper = start(**hang)
     liveness.end_hung_keeper(layout, print)
     assert keeper.wait(5) == -signal.SIGKILL and neighbour.poll() is None
     assert liveness.check_keeper(layout, print) is Condition.ABSENT
