@@ -35,8 +35,7 @@ def faults(source: Source, label: str) -> Iterator[Problem]:
 def _faults(source: Source) -> Iterator[Problem]:
     found = _FRONT_MATTER.match(source.text)
     if not found:
-        fix = "start the file with a line of `---`, then `name:` and `description:`, and another line of `---`"
-        yield Problem("it has no front matter", fix, source.position(0))
+        yield _why_no_front_matter(source)
         return
     if garbled := source.undecodable():
         yield garbled
@@ -53,6 +52,16 @@ def _faults(source: Source) -> Iterator[Problem]:
         yield Problem("its front matter is no mapping", "write `name:` and `description:`", source.position(0))
     else:
         yield from _fields(document, document.root)
+
+
+def _why_no_front_matter(source: Source) -> Problem:
+    """Name what an editor does not show, if that is the cause."""
+    if source.newline == "\r":
+        return Problem("its lines end in a bare CR, so they are read as one", "save it with LF", source.position(0))
+    if source.text.startswith("---") and (padded := re.search(r"(?m)^---([^\S\r\n]+)\r?$", source.text)):
+        return Problem("white space follows `---`", "remove it", source.position(padded.start(1)))
+    fix = "start the file with a line of `---`, then `name:` and `description:`, and another line of `---`"
+    return Problem("it has no front matter", fix, source.position(0))
 
 
 def _fields(document: Document, root: Node) -> Iterator[Problem]:

@@ -14,8 +14,8 @@ _MAPPINGS = ("allowBuilds", "overrides", "patchedDependencies", "catalog", "cata
 _TYPES = {
     **dict.fromkeys(_LISTS, (list, "a list")),
     **dict.fromkeys(_MAPPINGS, (dict, "a mapping")),
-    "minimumReleaseAge": (int, "a number of minutes"),
 }
+_MINUTES = r"\s*\+?\d[\d_]*\s*"  # pnpm takes the number in quotes too
 _LINKERS = ("hoisted", "isolated", "pnp")
 # These name packages, with exact versions or none.
 _SELECTORS = ("minimumReleaseAgeExclude", "trustPolicyExclude", "allowBuilds")
@@ -36,6 +36,8 @@ def faults(document: Document) -> Iterator[Problem]:
             continue
         if name in _TYPES and not isinstance(item.value, _TYPES[name][0]):
             yield refused(item, f"{name} is not {_TYPES[name][1]}", f"make it {_TYPES[name][1]}")
+        elif name == "minimumReleaseAge" and not re.fullmatch(_MINUTES, str(item.value)):
+            yield refused(item, f"{name} is not a number of minutes", "write a whole number, such as 1440")
         elif name == "nodeLinker" and item.value not in _LINKERS:
             yield refused(item, "there is no such nodeLinker", did_you_mean(item.value, _LINKERS, "write hoisted"))
         elif name in _SELECTORS:

@@ -113,6 +113,9 @@ SKILLS = [
     ("\n---\nname: a\ndescription: b\n---\n", 1),
     ("---\nname: a\ndescription: b\n", 1),
     ("---\n---\n", 1),
+    ("--- \nname: a\ndescription: b\n---\n", 1),
+    ("---\r\nname: a\r\ndescription: b\r\n---\t\r\n", 4),
+    ("---\rname: a\rdescription: b\r---\r", 1),
     ("---\nname: a\nDescription: b\n---\n", 3),
     ("---\nname: Ship Notes\ndescription: b\n---\n", 2),
     ("---\nname: 12\ndescription: b\n---\n", 2),
@@ -127,6 +130,12 @@ def test_a_skill_s_front_matter(site, text, line):
     path = site.write(write_profile(site) / "skills/a/SKILL.md", text.encode())
     expected = [("bad-skill", "error", line)] if line else []
     assert found(site.home, site.dsh_bin) == found(path) == found(path.parent) == expected
+
+
+@pytest.mark.parametrize(("ending", "said"), [(" \n", "white space follows `---`"), ("\r", "bare CR")])
+def test_a_fault_of_a_skill_that_an_editor_does_not_show_is_named(site, ending, said):
+    (problem,) = problems(site.write("a/SKILL.md", SKILLS[0][0].replace("\n", ending).encode()))
+    assert said in problem.message
 
 
 @pytest.mark.slow
@@ -205,6 +214,8 @@ def test_a_session_log_of_the_other_kind_is_named(site, compression, odd):
         ("allowBuilds: [a]\n", 1),
         ("nodeLinker: hoist\n", 1),
         ("minimumReleaseAge: soon\n", 1),
+        ("minimumReleaseAge: true\n", 1),
+        ("minimumReleaseAge: -1\n", 1),
         ("- .\n", 1),
         ("packages: [\n", 1),
     ],
@@ -213,6 +224,13 @@ def test_a_setting_that_pnpm_refuses(site, settings, line):
     write_profile(site)
     site.write(site.profile / "pnpm-workspace.yaml", settings)
     assert found(site.home, site.dsh_bin) == [("bad-workspace", "error", line)]
+
+
+@pytest.mark.parametrize("minutes", ["0", "1440", "'1440'", "1_440"])
+def test_a_release_age_that_pnpm_takes_passes(site, minutes):
+    write_profile(site)
+    site.write(site.profile / "pnpm-workspace.yaml", f"minimumReleaseAge: {minutes}\n")
+    assert found(site.home, site.dsh_bin) == []
 
 
 @pytest.mark.parametrize(
