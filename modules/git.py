@@ -12,8 +12,7 @@ class Git(Module):
     Submodules are not fetched. The result has the commits `before` and `after`.
 
     ```yaml
-    - git: {repo: "{{ notes_repository }}", dest: ~/work/notes, version: main}
-      when: notes_repository is defined
+    - git: {repo: "https://git.example/notes.git", dest: ~/work/notes, version: main}
     ```
     """
 

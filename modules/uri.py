@@ -31,7 +31,7 @@ class Uri(Action):
     - uri: {url: "http://127.0.0.1:3080/__dsh_health"}
       register: health
       until: health.status == 200
-      when: not ansible_check_mode and wait | default(false)
+      retries: 10
     ```
     """
 

@@ -10,7 +10,7 @@ class WaitFor(Action):
     """Wait for a port or a file, or just for `timeout`. What came before it in the play is committed first.
 
     ```yaml
-    - wait_for: {timeout: 0.1s}
+    - wait_for: {port: 3080, timeout: 2m}
     ```
     """
 

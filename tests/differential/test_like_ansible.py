@@ -31,7 +31,7 @@ def _runs():
         yield pytest.param(case, True, id=f"{case.name}-wire", marks=[] if case.name in SAMPLE else [pytest.mark.slow])
 
 
-@pytest.mark.parametrize(("case", "through_wire"), _runs())
+@pytest.mark.parametrize(("case", "through_wire"), list(_runs()))
 def test_a_playbook_comes_to_the_same(case, through_wire):
     if "owner:" in case.files["site.yml"] and os.geteuid():
         lacking("root")
@@ -44,6 +44,8 @@ def test_a_playbook_comes_to_the_same(case, through_wire):
 @pytest.mark.parametrize("through_wire", WIRES)
 def test_expressions_have_the_same_values(through_wire):
     sources = [each for each in differential.expressions() if RECORDED[each] is not None]
+    if through_wire:  # what is left to a host must name only defined variables, even in a branch that is not taken
+        sources.remove("true | ternary('a', nope)")
     # A fact makes the host evaluate it.
     case = differential.case_of_expressions(sources, "0 if not ansible_system else " if through_wire else "")
     outcome, output = differential.with_dshplay(case, through_wire)

@@ -80,3 +80,22 @@ def test_it_can_make_its_user_s_home(shared):
 def test_a_user_that_cannot_be_become_leaves_nothing_to_undo(shared):
     run = shared.apply(shared.write("changed").replace("nobody}", "no-such-user}"), rc=1)
     assert "cannot become no-such-user" in run.stdout and run.host["leftovers"] == []
+
+
+def test_another_user_s_home_from_an_include_keeps_its_secrets_and_falls_with_the_play(shared):
+    shared.site.write(
+        shared.directory / "person.yml", "- dsh_env: {name: WHO, value: '{{ made }}'}\n- debug: {var: made}"
+    )
+    tasks = (
+        "- {set_fact: {made: '{{ api_key | upper }}'}, vars: {api_key: pl4nt3d-become}}\n"
+        "- {shell: 'echo \"$A\" | base64; exit 1', environment: {A: '{{ made }}'}, ignore_errors: true"
+        + AS_NOBODY
+        + "- include_tasks: {file: person.yml, apply: {become: true, become_user: '{{ item }}'}}\n"
+        + f"  vars: {{dsh_home: '{shared.directory}/{{{{ item }}}}'}}\n  loop: [nobody]\n"
+    )
+    stored = shared.directory / "nobody" / ".env"
+    shared.apply(tasks + "- fail:", rc=1)
+    assert not stored.exists()
+    output = shared.apply(tasks, "--diff", "-v").output
+    assert "pl4nt3d" not in output.lower() and "UEw0TlQz" not in output
+    assert stored.owner() == "nobody" and "PL4NT3D-BECOME" in stored.read_text()

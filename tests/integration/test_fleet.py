@@ -269,3 +269,14 @@ def test_ansible_s_inventories_and_vaults(site):
         "vault.yml:1:1: this is an Ansible vault"
         in site.run("apply", "site.yml", "-i", site.write("hosts.yml", "web: {hosts: {localhost: }}"), rc=2).stderr
     )
+
+
+def test_a_host_asks_for_what_needs_its_values_and_delegates_over_ssh(fleet):
+    fleet.site.write("Linux.yml", SET % "'{{ said.stdout }}'")
+    tasks = """
+        - {command: "echo {{ inventory_hostname }}", delegate_to: four, register: said}
+        - include_tasks: "{{ ansible_system }}.yml"
+          when: said.rc == 0
+    """
+    assert fleet.apply(tasks, "-l", "one,two") == ["changed"] * 2
+    assert fleet.env() == ["A=one", "A=two", None, None]

@@ -90,3 +90,11 @@ def test_a_pattern_that_backtracks_without_end_is_stopped(monkeypatch):
     monkeypatch.setattr(limits, "MAX_MATCH_SECONDS", 0.1)
     with pytest.raises(Problem, match="takes more than"):
         Scope({}, None).render(Expr("{{ ('a' * 60 ~ '!') is match('(a+)+$') }}", Position("play.yml")))
+
+
+def test_exclusive_keeps_a_later_role_s_row_and_refuses_to_guess_at_an_unknown_role(site):
+    site.with_patch("- {id: system-prompt, config: {personaPrefix: mine}}\n")
+    site.write("roles/r/tasks/main.yml", "- dsh_row: {id: system-prompt, config: {personaPrefix: mine}}")
+    tasks = "- dsh_profile: {exclusive: true}\n- set_fact: {which: r}\n- include_role: {name: %s}"
+    assert site.apply(tasks % "r").statuses[0] == "ok"
+    assert "not known beforehand" in site.refused(tasks % "'{{ which }}'")
