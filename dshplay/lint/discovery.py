@@ -24,6 +24,10 @@ _SKIPPED = r"node_modules|__pycache__|site-packages|(?:.*[-_.])?_*fixtures?_*|te
 _TESTS = r"_*(?:tests?|specs?|e2e)_*"
 _OUR_KINDS = ("playbook", "inventory")
 _YAML = (".yml", ".yaml")
+_TASK = (
+    r"\b(?:dsh_\w+|(?:import|include)_(?:tasks|role|vars)|block|command|copy|template|debug|assert|file"
+    r"|fail|git|lineinfile|set_fact|shell|stat|uri|wait_for):"
+)
 _PLAY = r"""(?im)^ ?[-\[ ][-\[{ ]{0,3}["']?(?:hosts|tasks|(?:ansible\.builtin\.)?import_playbook)["']?\s*:"""
 _ROW = r"""(?m)(?:^ {0,2}-\s+\{?\s*|^\s*\[\s*\{\s*)["']?(?:id|insert)["']?\s*:"""
 
@@ -78,7 +82,7 @@ def _file_kind(path: Path, named: bool) -> Kind:
         return "patch" if named or is_patch else "unknown"
     if re.search(_PLAY, text):
         return "playbook" if ours else "unknown"
-    if is_list and re.search(r"\b(?:dsh_\w+|import_tasks|command|copy|template|debug|assert|file):", text):
+    if is_list and re.search(_TASK, text):
         return "tasks" if named else "unknown"
     if re.match(r"(?:\s|[#;].*)*\[[\w:-]+\]\s", text) or name.endswith(".ini"):
         return "inventory" if named else "unknown"

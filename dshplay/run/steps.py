@@ -61,6 +61,8 @@ class Steps:
                 return self.run(self._planned(step), is_handler)
             return self._in_other_home(step, is_handler)
         except Problem as problem:
+            if isinstance(step, Later) and self._tasks.skip_if_unknowable("plan", problem):
+                return True
             self._tasks.fail("plan" if isinstance(step, Later) else "home", problem)
             return False
 

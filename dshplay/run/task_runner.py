@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections import ChainMap, Counter
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from dshplay.language import arguments, loops
 from dshplay.language.expressions import Scope, lookup_key
 from dshplay.language.facts import Facts, user_name
 from dshplay.language.plan import FAILURE_NAMES, SET_FACT, SHARED, Call, Claim, Event, Plan, Task
-from dshplay.language.values import NotKnown, as_tested
+from dshplay.language.values import NotKnown, Undefined, as_tested
 from dshplay.profile.stage import Stage
 from dshplay.run import module, play_secrets
 from dshplay.run.host import Host, Result
@@ -96,6 +97,7 @@ class TaskRunner:
         self._from_first: list[Any] | None = deepcopy(self.registered.pop(SHARED, None))
         self.shared: list[Any] = []  # what the `run_once` tasks came to
         self._to_notify: list[str] = []
+        self._lacks_facts = False  # check mode has had to skip a `set_fact`
         self.notified: set[str] = set()
         self.acted: Acted = {}
         self.staged: list[tuple[Module, dict[str, str]]] = []  # since the last commit, each with its environment
@@ -135,6 +137,7 @@ class TaskRunner:
                         time.sleep(task.loop.pause)
                     outcomes.append(self._call(task, call))
             except NotKnown:
+                self._lacks_facts |= task.module == SET_FACT
                 outcomes.append((_not_run({}), {"status": "skipped", "msg": _UNKNOWN}))
             except Problem as problem:
                 outcomes.append(self._play.failure(task, problem))
@@ -170,6 +173,15 @@ class TaskRunner:
         results = [{"status": "failed", "msg": mask_shapes(str(problem))}]
         self.note_failure(name, {"failed": True, "msg": problem.message})
         self._play.emit({"event": "task", "name": name, "module": name, "status": "failed", "results": results})
+
+    def skip_if_unknowable(self, name: str, problem: Problem) -> bool:
+        """Report a step as skipped if check mode has left out a command whose result it may lack."""
+        has_gaps = self._lacks_facts or any(isinstance(each, _NotRun) for each in self.registered.values())
+        if not (has_gaps and re.search("is undefined|has no attribute", problem.message)):
+            return False
+        results = [{"status": "skipped", "msg": f"{_UNKNOWN}: {problem.message}"}]
+        self._play.emit({"event": "task", "name": name, "module": name, "status": "skipped", "results": results})
+        return True
 
     def _share(self, task: Task, values: dict[str, Any], notified: list[str]) -> None:
         self.shared.append([str(task.position), play_secrets.for_next_play(values, self.stage.secrets), notified])
@@ -216,6 +228,8 @@ class TaskRunner:
                 result, shown = self._attempts(task, call, scope.render_all(call.args))
                 self._to_notify += call.notify
         except (Problem, OSError) as error:
+            if self._lacks_facts and isinstance(error, Undefined):
+                raise NotKnown from None
             result, shown = self._play.failure(task, as_problem(error))
         result.update(as_tested(turn))
         return result, shown | label

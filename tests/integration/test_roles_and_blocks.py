@@ -98,3 +98,18 @@ def test_exclusive_keeps_a_later_role_s_row_and_refuses_to_guess_at_an_unknown_r
     tasks = "- dsh_profile: {exclusive: true}\n- set_fact: {which: r}\n- include_role: {name: %s}"
     assert site.apply(tasks % "r").statuses[0] == "ok"
     assert "not known beforehand" in site.refused(tasks % "'{{ which }}'")
+
+
+def test_check_mode_skips_what_needs_a_fact_made_of_a_command_s_output(site):
+    tasks = """
+        - {command: echo late, register: said}
+        - set_fact: {which: "{{ said.stdout }}"}
+        - debug: {msg: "{{ which }}"}
+        - include_tasks: "{{ which }}.yml"
+    """
+    assert site.apply(tasks, "--check").statuses == ["changed", "skipped", "skipped", "skipped"]
+
+
+def test_validate_knows_a_role_s_tasks_from_a_patch_file(site):
+    tasks = site.write("roles/r/tasks/main.yml", "- shell: echo a\n- include_tasks: more.yml")
+    assert "through the playbook that imports it" in site.run("validate", tasks).output
