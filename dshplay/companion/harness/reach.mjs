@@ -1,5 +1,5 @@
 // What changing a row would take with it, and making the harness reload now. The keeper's caller judges the facts.
-import { instancesOf, patchMethod, service } from "./services.mjs";
+import { patchService, service } from "./services.mjs";
 
 const ACTIVE = 2;
 const REGISTERS_TOOL = "tools.register()";
@@ -7,19 +7,11 @@ const toolsOfFiber = new WeakMap();
 
 /** Notes which plugin registers which tool, since the harness does not keep that. */
 export function watchTools(ctx) {
-  const patched = new WeakSet();
-  const patch = (tools) => {
-    const prototype = Object.getPrototypeOf(tools);
-    if (patched.has(prototype)) return;
-    patched.add(prototype);
-    patchMethod(ctx, prototype, "register", (register) => function (definition) {
-      const fiber = ownFiber(this.ctx);
-      if (fiber) toolsOfFiber.set(fiber, new Set([...(toolsOfFiber.get(fiber) ?? []), definition?.name]));
-      return register.call(this, definition);
-    });
-  };
-  instancesOf(ctx, "tools").forEach(patch);
-  ctx.on("internal/service", (name, value) => void (name === "tools" && value && patch(value)), { global: true });
+  patchService(ctx, "tools", "register", (register) => function (definition) {
+    const fiber = ownFiber(this.ctx);
+    if (fiber) toolsOfFiber.set(fiber, new Set([...(toolsOfFiber.get(fiber) ?? []), definition?.name]));
+    return register.call(this, definition);
+  });
 }
 
 // `ctx.plugin()` returns a stand-in for the fiber, and only the context knows the fiber itself.

@@ -22,3 +22,16 @@ export function patchMethod(ctx, prototype, name, wrap) {
     return () => (prototype[name] = original);
   });
 }
+
+/** The same for every instance of a service: those that are there, and those that come. */
+export function patchService(ctx, serviceName, name, wrap) {
+  const patched = new WeakSet();
+  const patch = (instance) => {
+    const prototype = Object.getPrototypeOf(instance);
+    if (patched.has(prototype)) return;
+    patched.add(prototype);
+    patchMethod(ctx, prototype, name, wrap);
+  };
+  instancesOf(ctx, serviceName).forEach(patch);
+  ctx.on("internal/service", (provided, value) => void (provided === serviceName && value && patch(value)), { global: true });
+}

@@ -1,7 +1,7 @@
 // Persistent shells and terminals: an agent's own, and those that a person has opened on its page.
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
-import { instancesOf, patchMethod } from "./services.mjs";
+import { instancesOf, patchService } from "./services.mjs";
 
 const TAIL_LINES = 40;
 const TAIL_CHARACTERS = 4000;
@@ -58,22 +58,14 @@ export function terminalsOf(ctx, agent) {
 
 /** Notes each new terminal's own processes. For a terminal that was there before, they are the shell's ancestors. */
 export function watchTerminals(ctx) {
-  const patched = new WeakSet();
-  const patch = (terminals) => {
-    const prototype = Object.getPrototypeOf(terminals);
-    if (patched.has(prototype)) return;
-    patched.add(prototype);
-    patchMethod(ctx, prototype, "spawn", (spawn) => async function (...args) {
-      const spawned = await spawn.apply(this, args);
-      try {
-        const { terminal } = this.sessions.get(spawned.sessionId).session;
-        ownProcesses.set(terminal, membersOf(terminal, terminal.inspector.snapshot()));
-      } catch {
-        // The terminal must still open. `commands()` fails in the same way, and that is reported.
-      }
-      return spawned;
-    });
-  };
-  instancesOf(ctx, "terminals").forEach(patch);
-  ctx.on("internal/service", (name, value) => void (name === "terminals" && value && patch(value)), { global: true });
+  patchService(ctx, "terminals", "spawn", (spawn) => async function (...args) {
+    const spawned = await spawn.apply(this, args);
+    try {
+      const { terminal } = this.sessions.get(spawned.sessionId).session;
+      ownProcesses.set(terminal, membersOf(terminal, terminal.inspector.snapshot()));
+    } catch {
+      // The terminal must still open. `commands()` fails in the same way, and that is reported.
+    }
+    return spawned;
+  });
 }
