@@ -13,6 +13,7 @@ from dshplay.harness.versions import satisfies
 NAME = r"(?:@[a-z0-9~][\w.~-]*/)?[A-Za-z0-9~][\w.~-]*"
 HARNESS_SCOPE = "@deepseek-ai/"
 EXACT_VERSION = r"\d+\.\d+\.\d+(?:-[\w.-]+)?(?:\+[\w.-]+)?"
+PIN = rf"{EXACT_VERSION} \S+"  # a dependency's version and checksum, as dshplay.lock has them
 
 
 def parse_manifest(source: Source) -> dict[str, Any]:

@@ -67,7 +67,7 @@ def _pins(lockfile: dict[str, Any], edges: dict[str, str]) -> dict[str, str]:
         package = f"{selector.partition('>')[2]}@{version}"
         if integrity := packages.field(lockfile, "packages", package, "resolution", "integrity"):
             pins[selector] = f"{version} {integrity}"
-    return {selector: pin for selector, pin in pins.items() if re.fullmatch(f"{packages.EXACT_VERSION} \\S+", pin)}
+    return {selector: pin for selector, pin in pins.items() if re.fullmatch(packages.PIN, pin)}
 
 
 def in_registry(name: str, versions: str, npmrc: Npmrc) -> Found:

@@ -60,7 +60,8 @@ def _is_sound(value: Any, depth: int) -> bool:
     if depth:
         return all(_is_sound(each, depth - 1) for each in value.values())
     has_fields = all(re.fullmatch(_FIELDS[key], str(value[key])) for key in _FIELDS.keys() & value.keys())
-    return has_fields and isinstance(value.get("dependencies", {}), dict)
+    pins = value.get("dependencies", {})
+    return has_fields and isinstance(pins, dict) and all(re.fullmatch(packages.PIN, str(pin)) for pin in pins.values())
 
 
 def _digest(data: Any) -> str:

@@ -118,7 +118,13 @@ def test_a_link_out_of_a_skill_s_repository_is_refused(site):
 
 
 @pytest.mark.parametrize(
-    "text", ["<<<<<<< HEAD\n", '{"format": 2}', '{"format": 1, "skills": {"a": {"b": {"commit": "--upload-pack=x"}}}}']
+    "text",
+    [
+        "<<<<<<< HEAD\n",
+        '{"format": 2}',
+        '{"format": 1, "skills": {"a": {"b": {"commit": "--upload-pack=x"}}}}',
+        '{"format": 1, "bundles": {"a": {"^1": {"dependencies": {"a@1.0.0>b": "latest"}}}}}',
+    ],
 )
 def test_a_damaged_lock_is_refused(site, text):
     site.write("dshplay.lock", text)
