@@ -45,7 +45,7 @@ def check_name(name: str) -> None:
 
 
 def assignments(text: str) -> Iterator[Assignment]:
-    for match in re.finditer(_ASSIGNMENT, text):
+    for match in re.finditer(_ASSIGNMENT, text) if text else ():
         value = match["value"].replace("\r", "")
         if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'`":
             value = value[1:-1].replace("\\n", "\n") if value[0] == '"' else value[1:-1]

@@ -11,7 +11,7 @@ from dshplay.harness.syntax.source import Source
 from dshplay.harness.syntax.values import key_text
 
 SKILL_FILE = "SKILL.md"
-_FRONT_MATTER = re.compile(r"---\r?\n(?:.*\n)*?(?=---\r?(?:\n|\Z))")
+_FRONT_MATTER = r"---\r?\n(?:.*\n)*?(?=---\r?(?:\n|\Z))"
 _NAME = r"[a-z0-9]+(?:-[a-z0-9]+)*"
 _SWITCHES = ("disable-model-invocation", "user-invocable")
 _SWITCH_WORDS = ("true", "false", "yes", "no", "on", "off", "1", "0")
@@ -33,7 +33,7 @@ def faults(source: Source, label: str) -> Iterator[Problem]:
 
 
 def _faults(source: Source) -> Iterator[Problem]:
-    found = _FRONT_MATTER.match(source.text)
+    found = re.match(_FRONT_MATTER, source.text)
     if not found:
         yield _why_no_front_matter(source)
         return

@@ -128,7 +128,7 @@ def judge(hint: Hint, text: str) -> Secrecy:
     if text.isupper() and "_" in text and text.isidentifier() and is_secret_name(text) and not has_digit(text):
         return Secrecy.PUBLIC  # `credential: GATEWAY_API_KEY` names one
     is_word = len(text.split()) == 1 and not text.startswith(("{", "["))
-    is_token = is_word and len(text) >= 12 and not _is_place(text) and looks_random(text)
+    is_token = is_word and len(text) >= 12 and looks_random(text) and not _is_place(text)
     if hint == Hint.MAYBE:
         return Secrecy.HIDDEN if is_token else Secrecy.PUBLIC
     if hint == Hint.CONCEALED:

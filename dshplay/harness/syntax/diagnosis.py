@@ -10,7 +10,7 @@ from dshplay.harness.syntax.source import Source
 
 ROWS_AFTER_EMPTY_LIST = r"(?m)^[ \t]*\[\][ \t]*(?:#[^\r\n]*)?\r?\n(?=(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*[ \t]*-\s)"
 
-_ODD_SPACE = re.compile(r"(?m)^[ -]*(?:[\w-]+:|-)[\xa0\u3000]")
+_ODD_SPACE = r"(?m)^[ -]*(?:[\w-]+:|-)[\xa0\u3000]"
 
 # Matched against the offending line, in order: pattern, rule, message, fix.
 _MISTAKES = (
@@ -37,7 +37,7 @@ _MISTAKES = (
 
 def odd_space(source: Source, start: int, end: int) -> Problem | None:
     """After `key:` or `-`, it turns the whole line into one value."""
-    found = _ODD_SPACE.search(source.text, start, end)
+    found = re.compile(_ODD_SPACE).search(source.text, start, end)
     if not found:
         return None
     return Problem(

@@ -19,10 +19,10 @@ MAX_VALUES = 200_000
 
 _CORE = "tag:yaml.org,2002:"
 _TAG_TYPES: dict[str, tuple[type, ...]] = {"null": (type(None),), "bool": (bool,), "int": (int,), "float": (int, float)}
-_UNPRINTABLE = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
-_DOCUMENT_END = re.compile(r"(?m)^\.\.\.(?=\s)")
-_NEXT_DASH = re.compile(r"(?:\s|#[^\r\n]*[\r\n])*-\s")
-_CONTROL = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f]")
+_UNPRINTABLE = "[\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]"
+_DOCUMENT_END = r"(?m)^\.\.\.(?=\s)"
+_NEXT_DASH = r"(?:\s|#[^\r\n]*[\r\n])*-\s"
+_CONTROL = "[\x01-\x08\x0b\x0c\x0e-\x1f]"
 
 
 class Node:
@@ -89,11 +89,11 @@ class Document:
         root = self._node(self._next(), 1)
         end = self._next().end_mark.index
         following = self._next()
-        if isinstance(following, yaml.StreamEndEvent) and (again := _DOCUMENT_END.search(self.text, end)):
-            raise self._refuse(again.start(), "several-documents", "the document ends twice", "remove this `...` line")
         if not isinstance(following, yaml.StreamEndEvent):
             message = "a second YAML document starts here"
             raise self._refuse(following.start_mark.index, "several-documents", message, "remove this `---` line")
+        if "..." in self.text and (again := re.compile(_DOCUMENT_END).search(self.text, end)):
+            raise self._refuse(again.start(), "several-documents", "the document ends twice", "remove this `...` line")
         return root
 
     def _node(self, event: Any, depth: int) -> Node:
@@ -135,7 +135,8 @@ class Document:
         node.tag, node.style, text = event.tag, event.style or "", event.value
         if self._restore:
             text = self._restore(text)
-            if (_CONTROL if node.style in ("'", '"') else _UNPRINTABLE).search(self.text, node.start, node.end):
+            forbidden = _CONTROL if node.style in ("'", '"') else _UNPRINTABLE
+            if re.compile(forbidden).search(self.text, node.start, node.end):
                 raise self._refuse(node.start, "yaml-syntax", "this value holds a control character", "remove it")
         if node.style == '"' and not text.isascii() and "\\u" in self.text[node.start : node.end]:
             # JSON spells an emoji as two escapes.
@@ -201,7 +202,7 @@ class Document:
         node.size += self._count - before
         self._block_column = outer_column
         last = node.items[-1] if node.items and not (is_map or node.style) else None
-        if last and last.start == last.end and _NEXT_DASH.match(self.text, last.end):
+        if last and last.start == last.end and re.compile(_NEXT_DASH).match(self.text, last.end):
             message = "after this empty `-`, the harness reads the next item into the wrong list"
             raise self._refuse(last.start - 1, "yaml-syntax", message, "remove it, or write `- null`")
         node.end = event.end_mark.index if node.style else node.items[-1].end

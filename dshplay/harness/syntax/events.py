@@ -9,16 +9,17 @@ from typing import Any
 import yaml
 
 # js-yaml reads these as ordinary characters; PyYAML takes them for line breaks or refuses them.
-_ODD = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]")
+_ODD = "[\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]"
 _STAND_IN = 0xF0000
-_ANCHOR = re.compile(r"[^\s,\[\]{}\0]+")
-_PLAIN = re.compile(r"(?:[^ \t\r\n\0:]|:(?![ \t\r\n\0]))*")
-_PLAIN_IN_FLOW = re.compile(r"(?:[^ \t\r\n\0:,\[\]{}]|:(?![ \t\r\n\0,\[\]{}]))*")
+_ANCHOR = r"[^\s,\[\]{}\0]+"
+_PLAIN = r"(?:[^ \t\r\n\0:]|:(?![ \t\r\n\0]))*"
+_PLAIN_IN_FLOW = r"(?:[^ \t\r\n\0:,\[\]{}]|:(?![ \t\r\n\0,\[\]{}]))*"
 
 
 def hide_odd_characters(text: str) -> tuple[str, Callable[[str], str] | None]:
     """Swap each for a private-use character, so that offsets hold. Also returns the way back."""
-    odd = {ord(character) for character in _ODD.findall(text)}
+    unprintable = (character for character in set(text) - set("\t\r\n") if not character.isprintable())
+    odd = {ord(character) for character in unprintable if re.match(_ODD, character)}
     if not odd:
         return text, None
     back = {_STAND_IN + code: code for code in odd}
@@ -49,7 +50,7 @@ class LenientParser(yaml.BaseLoader):
 
     def scan_anchor(self, token_class: Any) -> Any:
         start = self.scanner.get_mark()
-        name = _ANCHOR.match(self.text, self.index + 1)
+        name = re.compile(_ANCHOR).match(self.text, self.index + 1)
         if not name:
             raise yaml.scanner.ScannerError(None, None, "expected the name of an anchor", start)
         self.scanner.forward(len(name[0]) + 1)
@@ -57,7 +58,7 @@ class LenientParser(yaml.BaseLoader):
 
     def scan_plain(self) -> Any:
         scanner = self.scanner
-        word = _PLAIN_IN_FLOW if self.flow_level else _PLAIN
+        word = re.compile(_PLAIN_IN_FLOW if self.flow_level else _PLAIN)
         start = end = scanner.get_mark()
         chunks: list[str] = []
         gap: list[str] | None = []

@@ -65,7 +65,7 @@ class Source:
         return Position(self.name, bisect_right(self._line_starts, offset), offset - start + 1, shown)
 
     def undecodable(self) -> Problem | None:
-        found = re.search("[\udc80-\udcff]", self.text)
+        found = None if self.text.isascii() else re.search("[\udc80-\udcff]", self.text)
         if not found:
             return None
         return Problem("the file is not UTF-8 text", "save it as UTF-8", self.position(found.start()), "encoding")
