@@ -48,7 +48,11 @@ def digest() -> str:
 
 
 def _bytecode() -> Iterator[tuple[str, bytes]]:
-    """For what every run imports. In the form of PEP 552 that is not checked against its source."""
+    """Our code and PyYAML, compiled, in the form of PEP 552 that is not checked against its source.
+
+    On a first run this saves each host 60 ms of processor time or more. It costs the controller 50 ms for all hosts
+    together, and makes the archive 2.6 MB in place of 1 MB.
+    """
     import marshal
     from importlib.machinery import SourceFileLoader
 
