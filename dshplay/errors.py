@@ -1,7 +1,5 @@
 """Problems that are the user's to fix, each with a place and a likely fix."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple

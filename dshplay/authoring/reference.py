@@ -7,7 +7,6 @@ import typing
 from collections.abc import Iterator
 from typing import Any
 
-from dshplay import resources
 from dshplay.harness.rulebook import RULES
 from dshplay.harness.syntax import writer
 from dshplay.harness.syntax.merge import ABSENT
@@ -22,7 +21,7 @@ _GENERATED = "<!-- Made by `make docs`. Change the declarations, not this page. 
 
 
 def modules() -> dict[str, type[module.Module]]:
-    return {name: module.load(ModuleRef(name)) for name in module.names_in(resources.MODULES)}
+    return {name: module.load(ModuleRef(name)) for name in module.built_in_names()}
 
 
 def _flattened(cls: Any, prefix: str = "") -> Iterator[Parameter]:

@@ -1,7 +1,5 @@
 """What a host answers to a request."""
 
-from __future__ import annotations
-
 from typing import Any, Literal, NamedTuple
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from copy import deepcopy
-from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from dshplay.errors import Problem
@@ -15,22 +14,22 @@ from dshplay.playbook.project import Rollout, Target
 from dshplay.wire.request import Request
 
 
-@dataclass
 class Tally:
     """As in Ansible, `ok` counts the changed tasks too."""
 
-    ok: int = 0
-    changed: int = 0
-    failed: int = 0
-    skipped: int = 0
-    ignored: int = 0
-    rescued: int = 0
-    unreachable: bool = False
-    rolled_back: bool = False
-    outcome: str = "not started"
-    leftovers: list[dict[str, Any]] = field(default_factory=list)  # what a rollback could not put back, and kept
-    harness: list[dict[str, Any]] = field(default_factory=list)  # what each play did to the harness, or would
-    tasks: list[dict[str, Any]] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.ok = 0
+        self.changed = 0
+        self.failed = 0
+        self.skipped = 0
+        self.ignored = 0
+        self.rescued = 0
+        self.unreachable = False
+        self.rolled_back = False
+        self.outcome = "not started"
+        self.leftovers: list[dict[str, Any]] = []  # what a rollback could not put back, and kept
+        self.harness: list[dict[str, Any]] = []  # what each play did to the harness, or would
+        self.tasks: list[dict[str, Any]] = []
 
     def count(self, event: Event) -> None:
         status, results = event["status"], event["results"]

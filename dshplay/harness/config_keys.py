@@ -1,7 +1,5 @@
 """Comparing a row's config with the keys that its plugin takes. companion/config-keys.mjs finds those."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 

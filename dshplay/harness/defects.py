@@ -3,8 +3,6 @@
 Every repair is a package on disk in the profile, which the harness prefers to the one in its executable.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 _DSH = "@deepseek-ai/dsh"

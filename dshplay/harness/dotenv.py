@@ -1,7 +1,5 @@
 """The home's `.env`, as Node's `util.parseEnv` reads it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Every rule that `validate` knows. An error: the harness will not boot, or will not do what the file says."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 from dshplay.errors import Problem

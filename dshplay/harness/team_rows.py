@@ -1,7 +1,5 @@
 """Finds the rows that hold a profile's providers, default model, MCP servers and presets."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """A module's arguments are declared once, as typed fields. Checks, the schema and the reference all read that."""
 
-from __future__ import annotations
-
 import re
 import types
 import typing

@@ -1,7 +1,5 @@
 """File modes as chmod takes them."""
 
-from __future__ import annotations
-
 import os
 import re
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The plan: one play for one host, as plain data that the controller has checked and rendered as far as it can."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
@@ -112,9 +110,9 @@ class Task(NamedTuple):
 
 
 class Block(NamedTuple):
-    steps: list[Step]
-    rescue: list[Step]
-    always: list[Step]
+    steps: list["Step"]
+    rescue: list["Step"]
+    always: list["Step"]
 
 
 class Flush(NamedTuple):
@@ -198,7 +196,7 @@ class Plan(NamedTuple):
     def all_tasks(self) -> list[Task]:
         return [step for step in self.all_steps() if isinstance(step, Task)]
 
-    def with_tasks(self, change: Callable[[Task], Task]) -> Plan:
+    def with_tasks(self, change: Callable[[Task], Task]) -> "Plan":
         """The plan with each task changed, and without the steps that need the controller or another process."""
 
         def changed(steps: list[Step]) -> list[Step]:

@@ -1,7 +1,5 @@
 """A playbook's values before they are rendered. Only text that the playbook wrote is an expression, never a result."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 

@@ -204,7 +204,7 @@ class Inventory:
     def _add_hosts(self, pattern: str, group: Group, variables: dict[str, Any]) -> None:
         if not re.fullmatch(r"[\w.@:%\[\]][\w.@:%\[\]-]*", pattern):
             raise Problem(f"'{pattern}' is not a host's name", "check it for spaces", rule=_RULE)
-        if with_port := re.fullmatch(r"((?:[^:\[]|\[[^\]]*\])+):(\d+)", pattern):
+        if ":" in pattern and (with_port := re.fullmatch(r"((?:[^:\[]|\[[^\]]*\])+):(\d+)", pattern)):
             pattern, variables = with_port[1], {"ansible_port": int(with_port[2]), **variables}
         for name in _expand(pattern):
             host = self.hosts.get(name) or self.hosts.setdefault(name, Host(name, self))
@@ -257,7 +257,7 @@ class Inventory:
     def _match(self, term: str) -> list[str]:
         from fnmatch import translate
 
-        if part := re.fullmatch(r"([^~].*)\[(-?\d+)?(:)?(\d+)?\]", term):
+        if "[" in term and (part := re.fullmatch(r"([^~].*)\[(-?\d+)?(:)?(\d+)?\]", term)):
             start, names = int(part[2] or 0), self._match(part[1])
             return names[start : int(part[4]) + 1 if part[4] else None] if part[3] else names[start:][:1]
         members = self.members()
@@ -299,7 +299,7 @@ def is_yaml_inventory(path: Path) -> bool:
 
 def _expand(pattern: str) -> Iterator[str]:
     """`web[01:03]` and `db-[a:c]`."""
-    found = re.fullmatch(r"(.*?)\[(\d+|[a-z]):(\d+|[a-z])(?::([1-9]\d*))?\](.*)", pattern)
+    found = "[" in pattern and re.fullmatch(r"(.*?)\[(\d+|[a-z]):(\d+|[a-z])(?::([1-9]\d*))?\](.*)", pattern)
     if not found or found[2].isdigit() != found[3].isdigit():
         yield pattern.strip("[]")
         return

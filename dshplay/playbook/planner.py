@@ -1,7 +1,5 @@
 """Turns one play into the plan for one host."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """Plans a whole playbook for every host, so that all of it is checked before anything runs."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from pathlib import Path

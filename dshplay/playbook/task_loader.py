@@ -30,7 +30,7 @@ def find_module(name: str, directory: Path) -> ModuleRef | None:
     own = directory / "modules" / f"{name}.py"
     if own.is_file() and own.parent.resolve() != resources.MODULES.resolve():
         return ModuleRef(name, str(own), own.read_bytes())
-    return ModuleRef(name) if name in module.names_in(resources.MODULES) else None
+    return ModuleRef(name) if name in module.built_in_names() else None
 
 
 def inline_arguments(file: File, node: Node, free_form: str | None, names: Any = None) -> dict[str, Any]:
@@ -105,7 +105,7 @@ class TaskLoader:
                 message = f"dshplay does not have Ansible's module '{name}'"
                 problems.append(Problem(message, instead, file.position(key), "unknown-module"))
             else:
-                known = [*module.names_in(resources.MODULES), *module.names_in(directory / "modules")]
+                known = [*module.built_in_names(), *module.names_in(directory / "modules")]
                 fix = "indent it under the module" if found else "`dshplay doc` lists the modules"
                 fix = did_you_mean(name, [*known, *keywords.TASK, *keywords.DIRECTIVES], fix)
                 message = f"'{name}' is neither a module nor a keyword"

@@ -1,14 +1,11 @@
 """Plans one task for one host, rendering and checking all that does not need that host."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dshplay import resources
 from dshplay.errors import Position, Problem, did_you_mean
 from dshplay.harness.layout import check_profile_name
 from dshplay.harness.rulebook import RULES
@@ -96,7 +93,7 @@ class TaskPlanner(Variables):
         """`exclusive` must not remove what a tag has left out of this run, or what is planned only later."""
         if isinstance(source, Directive):
             if source.word in ("include_tasks", "include_role"):
-                for name in module.names_in(resources.MODULES):
+                for name in module.built_in_names():
                     self._claim_unknown(ModuleRef(name), self.home)
             return
         if self._is_opaque(source) or not (identity := module.load(source.module).identity):

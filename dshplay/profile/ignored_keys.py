@@ -1,7 +1,5 @@
 """Finds the config keys that a row's plugin does not take, and which the harness would ignore without a word."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 

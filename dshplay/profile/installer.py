@@ -1,7 +1,5 @@
 """Deciding when a profile's packages need installing, and staging the result. A failure touches nothing."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

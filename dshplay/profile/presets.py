@@ -4,8 +4,6 @@ The harness's presets do not inherit: each lists all of its rows. So for each de
 that we last made, and can then tell a change of its base or of its task from a change made by hand.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from dshplay.errors import Problem, did_you_mean

@@ -1,7 +1,5 @@
 """Bringing one row to what a task asks for, in the way that the harness will honour."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

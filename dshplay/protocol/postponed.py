@@ -1,7 +1,5 @@
 """The change that `on_timeout: later` has left with the keeper. A home has at most one, in `later.json`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A home's service, as `service.json` stores it for plays, the keeper and the companion."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from pathlib import Path
@@ -61,7 +59,7 @@ class ServiceSpec(NamedTuple):
     def is_desktop(self) -> bool:
         return self.manager == Manager.DESKTOP
 
-    def starts_like(self, other: ServiceSpec) -> bool:
+    def starts_like(self, other: "ServiceSpec") -> bool:
         launch = ("argv", "env", "inherited", "workdir", "manager", "unit")
         return all(getattr(self, name) == getattr(other, name) for name in launch)
 
@@ -71,7 +69,7 @@ class ServiceSpec(NamedTuple):
         return {name: value for name, value in fields.items() if value or name not in _OPTIONAL}
 
     @classmethod
-    def from_stored(cls, stored: Mapping[str, Any]) -> ServiceSpec:
+    def from_stored(cls, stored: Mapping[str, Any]) -> "ServiceSpec":
         """Read what `stored` returned, passing over the keys that a later release has added."""
         spec = cls(**{name: stored[name] for name in cls._fields if name in stored})
         return spec._replace(manager=Manager(spec.manager))

@@ -1,7 +1,5 @@
 """What `command` and `shell` share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from fnmatch import fnmatch
 from functools import partial

@@ -1,7 +1,5 @@
 """What `file`, `copy` and `template` share."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable

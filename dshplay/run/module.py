@@ -78,6 +78,11 @@ def names_in(directory: Path) -> list[str]:
 
 
 @cache
+def built_in_names() -> tuple[str, ...]:
+    return tuple(names_in(resources.MODULES))
+
+
+@cache
 def load(ref: ModuleRef) -> type[Module]:
     path = ref.path or str(resources.MODULES / f"{ref.name}.py")
     code = sys.modules[f"dshplay_module_{ref.name}"] = types.ModuleType(f"dshplay_module_{ref.name}")

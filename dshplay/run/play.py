@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dshplay import resources
 from dshplay.change.interruptions import InsideHarness, Postponed
 from dshplay.change.transaction import Transaction
 from dshplay.errors import Problem, did_you_mean
@@ -258,7 +257,7 @@ class Play:
 
     def use(self, name: str, values: dict[str, Any]) -> Result:
         """Run one of our modules for another module."""
-        known = module.names_in(resources.MODULES)
+        known = module.built_in_names()
         if name not in known:
             raise Problem(f"dshplay has no module '{name}' to use", did_you_mean(name, known), rule="bad-module")
         cls = module.load(ModuleRef(name))

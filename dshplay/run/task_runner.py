@@ -1,7 +1,5 @@
 """Running one task of a play: its conditions, its loop, its module, and what is shown and registered."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections import ChainMap, Counter

@@ -1,7 +1,5 @@
 """Finds the secrets that are written into a text: a vendor's key, a URL's password, an option, a header."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple

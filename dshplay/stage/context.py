@@ -1,7 +1,5 @@
 """What stays the same for one whole run on a host."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path

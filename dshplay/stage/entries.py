@@ -1,7 +1,5 @@
 """What is at a path, on disk or on the stage."""
 
-from __future__ import annotations
-
 import stat
 from collections.abc import Callable
 from functools import cached_property

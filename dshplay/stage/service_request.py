@@ -1,7 +1,5 @@
 """What tasks ask of the service at the next commit, beyond what the files imply."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

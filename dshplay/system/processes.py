@@ -1,7 +1,5 @@
 """Looking at processes that we did not start."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Iterator

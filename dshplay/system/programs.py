@@ -1,7 +1,5 @@
 """Running other programs: always an argument list, always with a deadline."""
 
-from __future__ import annotations
-
 import os
 import re
 import time

@@ -1,7 +1,5 @@
 """What the controller asks of a host: a play, or a command by its name."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 # Begins each line of an answer, which sets it apart from what a login shell or a module prints.
