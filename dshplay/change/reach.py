@@ -17,7 +17,7 @@ from dshplay.profile.private_values import leaves
 from dshplay.protocol.scope import Depth, Scope
 
 # Services that keep running work, or what a person is being asked, in their memory.
-_CARRY_WORK = frozenset({"jobs", "terminals", "subprocess", "subagents"})
+_CARRY_WORK = frozenset({"jobs", "terminals", "terminalController", "subprocess", "subagents"})
 _HOLD_STATE = frozenset({"agents", "agentLoop", "sessions", "goals", "approval", "userQuestions", "agentPresets"})
 # And those by which dshplay, or the person at the page, reaches the agents.
 _REACH_AGENTS = frozenset({"hmr", "tools", "llm", "sessionController", "webServer", "connection"})
@@ -73,8 +73,10 @@ def is_swapped_in_place(old: Patch, new: Patch | None, reach: Reach) -> bool:
 
 def scope_of(row: str, reach: Reach) -> Scope | Reason:
     """The work that a reload of this row touches, or why it takes a restart."""
-    vital = {*reach.provides} & (_CARRY_WORK | _HOLD_STATE | _REACH_AGENTS) or {*reach.injects} & _CARRY_WORK
-    if reach.takes_companion or reach.takes_presets or vital:
+    is_vital = {*reach.provides} & (_CARRY_WORK | _HOLD_STATE | _REACH_AGENTS)
+    # A plugin can start work for an agent through a tool, or by running its subagents.
+    starts_work = "subagents" in reach.injects or (reach.tools != [] and {*reach.injects} & _CARRY_WORK)
+    if reach.takes_companion or reach.takes_presets or is_vital or starts_work:
         return Reason(Cause.HOLDS_WORK, row)
     depths = [Depth.STEPS] if reach.provides else []
     depths += [Depth.STREAMS] if reach.serves_models else []
