@@ -12,7 +12,7 @@ from dshplay.errors import Problem
 from dshplay.fleet.answer import Answer
 from dshplay.language.facts import user_name
 from dshplay.language.plan import Event
-from dshplay.playbook.project import Target
+from dshplay.playbook.planner import Target
 from dshplay.run.requests import serve
 from dshplay.wire.request import Request
 

@@ -1,7 +1,5 @@
 """A playbook as it was read: plays and their steps, with nothing rendered yet."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,14 +43,14 @@ class TaskSource(NamedTuple):
 
 
 class BlockSource(NamedTuple):
-    steps: list[Source]
-    rescue: list[Source]
-    always: list[Source]
+    steps: list["Source"]
+    rescue: list["Source"]
+    always: list["Source"]
 
 
 class RoleSource(NamedTuple):
     identity: str | None  # roles with the same one run once
-    steps: list[Source]
+    steps: list["Source"]
 
 
 class Directive(NamedTuple):
@@ -64,7 +62,7 @@ class Directive(NamedTuple):
     args: dict[str, Any]
     context: Inherited
     loop: Loop | None
-    load: Callable[[dict[str, Any], dict[str, Any]], Included]
+    load: Callable[[dict[str, Any], dict[str, Any]], "Included"]
 
 
 Source = TaskSource | BlockSource | RoleSource | Directive

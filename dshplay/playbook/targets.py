@@ -7,8 +7,7 @@ from pathlib import Path
 from dshplay.errors import Position, Problem, Problems
 from dshplay.playbook.controller import LocalController
 from dshplay.playbook.inventory import Inventory
-from dshplay.playbook.planner import HostState, Options, Planner
-from dshplay.playbook.project import Target
+from dshplay.playbook.planner import HostState, Options, Planner, Target
 from dshplay.playbook.reading import Reader
 from dshplay.playbook.sources import PlaySource
 

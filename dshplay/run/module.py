@@ -7,14 +7,16 @@ import sys
 import types
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from dshplay import resources
 from dshplay.errors import Position, Problem
 from dshplay.language.arguments import Arguments
 from dshplay.language.plan import Claim, Controller, ModuleRef, Upload
-from dshplay.profile.installer import Requirement
-from dshplay.run.host import Host, Result
+
+if TYPE_CHECKING:  # start-up cost: `status` plans, and loads no module
+    from dshplay.profile.installer import Requirement
+    from dshplay.run.host import Host, Result
 
 
 class Lock(Protocol):
