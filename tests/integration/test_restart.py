@@ -68,7 +68,7 @@ def test_work_comes_back_when_the_keeper_was_down_too(live):
 def test_a_row_that_would_dispose_agents_is_changed_without_loss(live, row):
     mix = Mix(live.start())
     live.site.playbook(live.tasks(f"- dsh_row: {row}"))
-    assert "is not known to reload safely" in live.while_draining("apply", "play.yml")
+    assert "would take down" in live.while_draining("apply", "play.yml")
     mix.check(clean=True)
 
 
