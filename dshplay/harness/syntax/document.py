@@ -6,11 +6,10 @@ import re
 from copy import deepcopy
 from typing import Any, ClassVar
 
-import yaml
-
 from dshplay.errors import Position, Problem
 from dshplay.harness.syntax import events
 from dshplay.harness.syntax.diagnosis import explain, odd_space
+from dshplay.harness.syntax.events import yaml
 from dshplay.harness.syntax.source import Source
 from dshplay.harness.syntax.values import Js, from_json_form, key_text, type_plain
 

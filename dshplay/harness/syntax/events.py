@@ -6,7 +6,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import yaml
+from dshplay.harness.syntax.lazy_patterns import lazy_patterns
+
+with lazy_patterns("yaml.reader", "yaml.resolver", "yaml.constructor"):
+    import yaml as yaml
 
 # js-yaml reads these as ordinary characters; PyYAML takes them for line breaks or refuses them.
 _ODD = "[\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]"
