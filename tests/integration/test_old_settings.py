@@ -12,7 +12,12 @@ SETTINGS = (
 
 def test_the_model_is_sent_the_playbook_s_choice(live, version, monkeypatch):
     asked_for, request = set(), model.Request
-    monkeypatch.setattr(model, "Request", lambda session, body: asked_for.add(body["model"]) or request(session, body))
+
+    def noted(session, body, *rest):
+        asked_for.add(body["model"])
+        return request(session, body, *rest)
+
+    monkeypatch.setattr(model, "Request", noted)
     live.site.version = version
     live.site.write(live.site.home / "settings.yaml", SETTINGS).chmod(0o600)
     tasks = live.tasks("- dsh_row: {id: agent-default-model, config: {model: deepseek-flash}}")
