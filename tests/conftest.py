@@ -16,6 +16,14 @@ os.environ["PATH"] = f"{Path(__file__).parent / 'support' / 'no-power'}{os.paths
 os.environ.update(DSH_TELEMETRY_DISABLED="1", DSH_TELEMETRY_MODE="DISABLED")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        quick = item.get_closest_marker("slow_but")
+        if quick and quick.args[0] not in item.callspec.id:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def harnesses():
     runtime.pnpm(print)
@@ -29,7 +37,7 @@ def site(tmp_path, harnesses):
     made.close()
 
 
-@pytest.fixture(params=[CURRENT, OLDER])
+@pytest.fixture(params=[CURRENT, pytest.param(OLDER, marks=pytest.mark.slow)])
 def version(request):
     return request.param
 

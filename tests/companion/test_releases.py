@@ -38,6 +38,7 @@ def test_a_restart_loses_nothing_and_the_routes_are_the_owner_s(live, alteration
 
 
 @pytest.mark.parametrize("hook", ["llm/stream", *(pytest.param(each, marks=pytest.mark.slow) for each in OTHER_HOOKS)])
+@pytest.mark.slow
 def test_a_missing_hook_is_named_and_no_work_is_cut(live, hook):
     run_on_npm(live, npm_layout.without_hook(hook)).start(rules="{drain_timeout: 2s}").goal("goal", say(0.1))
     before = live.status()

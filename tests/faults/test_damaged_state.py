@@ -62,6 +62,7 @@ def test_a_change_is_undone_with_its_journal_cut_short(site):
     assert site.patch.read_bytes() == original
 
 
+@pytest.mark.slow
 def test_work_survives_the_deletion_of_dshplay_s_state(live):
     live.start().goal("goal")
     shutil.rmtree(live.layout.state, ignore_errors=True)

@@ -85,6 +85,7 @@ def test_nothing_is_lost(troubled, first):
         play_round(troubled, number, change, fault, phase, delay, random.random() < 0.25, random)
 
 
+@pytest.mark.slow
 def test_the_checker_finds_what_a_plain_restart_loses(live):
     harness = live.start_by_hand()
     work = Workload(live, 1)

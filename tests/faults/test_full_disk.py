@@ -3,6 +3,7 @@
 import subprocess
 import time
 
+import pytest
 from support.live import Mix
 
 
@@ -22,6 +23,7 @@ def test_a_full_disk_pauses_the_work_and_a_drain_waits_for_room(troubled, versio
     mix.check(clean=True)
 
 
+@pytest.mark.slow
 def test_a_lock_that_names_no_holder_stops_no_boot_and_no_play(live):
     live.start().goal("goal")
     (live.site.home / ".credentials.yaml.lock").touch()

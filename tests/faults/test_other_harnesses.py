@@ -12,6 +12,7 @@ from support.npm_layout import npm_harness
 from dshplay.system import processes
 
 
+@pytest.mark.slow
 def test_a_headless_run_in_the_same_home_is_neither_stopped_nor_waited_for(live):
     live.apply(live.runtime())
     argv = [live.site.dsh_bin, "--profile", "headless", live.model.script("task", say(until=live.file("go").exists))]
@@ -44,6 +45,7 @@ def test_a_copy_of_a_home_never_acts_on_the_original_s_service(live):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the npm layout is made on Linux")
 @pytest.mark.parametrize("kind", [pytest.param("npm", marks=pytest.mark.slow), "checkout"])
+@pytest.mark.slow
 def test_a_harness_behind_node_s_options_is_found_and_taken_over_as_it_was_started(live, kind):
     site, dsh = live.site, npm_harness(live.site.harnesses)
     command = [dsh.read_text().splitlines()[0].removeprefix("#!"), "--expose-internals", "--inspect-port", "0", dsh]

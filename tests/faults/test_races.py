@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import pytest
 from support import eventually
 from support.model import say
 
@@ -14,6 +15,7 @@ from dshplay.service import code
 from dshplay.stage.context import RunContext
 
 
+@pytest.mark.slow
 def test_a_bundle_is_upgraded_although_a_file_changes_meanwhile(site):
     site.bundle("demo")
     site.apply("- dsh_bundle: {name: demo, source: demo}")

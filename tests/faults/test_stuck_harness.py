@@ -12,6 +12,7 @@ from support.model import say
 from dshplay.system import processes
 
 
+@pytest.mark.slow
 def test_a_hung_harness_fails_a_drain_by_name_and_yields_to_force(live):
     live.start(rules="{drain_timeout: 1s}").goal("goal")
     hung = live.status()["pid"]
@@ -34,6 +35,7 @@ def test_a_harness_is_not_stopped_when_its_directory_has_gone(live):
     assert live.status()["pid"] == before
 
 
+@pytest.mark.slow
 def test_a_playbook_can_repair_a_harness_that_a_rollback_could_not_start(live):
     broken = live.file("broken")
     code = f"""import fs from "node:fs";
@@ -46,6 +48,7 @@ def test_a_playbook_can_repair_a_harness_that_a_rollback_could_not_start(live):
     live.goes_on("goal")
 
 
+@pytest.mark.slow
 def test_a_harness_is_taken_over_although_its_directory_has_gone(live):
     live.file("place").mkdir()
     live.start_by_hand(live.file("place"))
@@ -67,6 +70,7 @@ def test_apply_replaces_a_stopped_keeper_and_leaves_the_harness_alone(live):
     live.goes_on("goal")
 
 
+@pytest.mark.slow
 def test_a_forced_restart_gets_past_a_stopped_keeper(live):
     live.start().goal("goal")
     before = live.status()

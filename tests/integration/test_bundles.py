@@ -94,6 +94,7 @@ def test_every_kind_of_source_in_one_pnpm_call(site, registry, major, request):
 
 
 @pytest.mark.parametrize("source", ["demo", "demo.tgz", "git+file://{project}/demo#main"])
+@pytest.mark.slow
 def test_changed_content_at_the_same_path_and_version_is_noticed(site, source):
     task = f"- dsh_bundle: {{name: demo, source: '{source.format(project=site.project)}'}}"
     for level in (1, 2):
@@ -104,6 +105,7 @@ def test_changed_content_at_the_same_path_and_version_is_noticed(site, source):
     assert len(list(site.profile.glob(".dshplay/bundles/*"))) <= 1
 
 
+@pytest.mark.slow
 def test_an_installed_file_that_was_edited_is_put_back(site):
     site.bundle("demo")
     task = "- dsh_bundle: {name: demo, source: demo}"
@@ -113,6 +115,7 @@ def test_an_installed_file_that_was_edited_is_put_back(site):
     assert "apply" in (site.profile / "node_modules/demo/index.js").read_text()
 
 
+@pytest.mark.slow
 def test_enabled_and_absent(site):
     site.bundle("demo")
     site.converge("- dsh_bundle: {name: demo, source: demo, enabled: false}")
@@ -166,6 +169,7 @@ def test_a_package_never_comes_from_another_task_s_registry(site, registry):
 
 
 @pytest.mark.parametrize("kind", ["tarball", "registry", "git", "dependency"])
+@pytest.mark.slow_but("tarball")
 def test_build_scripts_run_only_when_allowed(site, registry, kind):
     spy_on_pnpm(site)
     mark = site.root / "built"
@@ -286,6 +290,7 @@ def test_exclusive_removes_only_what_the_play_does_not_declare(site):
     assert "tool-web" in off and "tool-fs" not in off
 
 
+@pytest.mark.slow
 def test_a_host_without_node_or_pnpm_gets_them(site):
     site.env = {name: value for name, value in os.environ.items() if name != "DSH_HOME"}
     (site.root / "bin").mkdir()

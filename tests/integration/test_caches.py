@@ -3,6 +3,7 @@
 import json
 import os
 
+import pytest
 from support import CURRENT, OLDER
 
 
@@ -13,6 +14,7 @@ def edit(path, old, new):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
+@pytest.mark.slow
 def test_on_the_host_and_in_the_project(site):
     site.bundle("demo", code="export function apply() { /* one */ }")
     site.write("note.j2", "one")

@@ -36,6 +36,7 @@ def install(site, playbook, **variables):
 
 
 @pytest.mark.parametrize("playbook", ["launcher", "goal-restart", "self-restart"])
+@pytest.mark.slow
 def test_a_plugin_is_installed_and_its_row_switched_on(site, playbook):
     profile = "desktop" if playbook == "self-restart" else "web"
     site.apply("- dsh_profile: {template: web}", play=f"vars: {{dsh_profile: {profile}}}")
@@ -72,6 +73,7 @@ def test_phoenix_gets_its_settings_as_environment(site):
     assert "errors=0 warnings=0" in site.run("validate", site.home, "--dsh-bin", site.dsh_bin).stdout
 
 
+@pytest.mark.slow
 def test_one_playbook_replaces_all_five_while_a_goal_runs(live):
     site = live.site
     site.apply(live.runtime())

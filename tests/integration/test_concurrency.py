@@ -45,6 +45,7 @@ def test_a_dead_holder_s_lock_is_taken_over(site):
     site.converge("- dsh_row: {id: timer, disabled: true}")
 
 
+@pytest.mark.slow
 def test_runs_beside_the_harness_s_own_settings_writes(site):
     site.apply("- dsh_runtime: {version: 0.2.1rc2}")
     argv = [site.dsh_bin, "web", "--no-open", "--port", str(free_port())]

@@ -23,6 +23,7 @@ def manage(live):
     return live.status()
 
 
+@pytest.mark.slow
 def test_a_restart_and_a_change_go_through_the_application(live, application):
     application.open()
     mix, before = Mix(live), manage(live)
@@ -47,6 +48,7 @@ def test_a_restart_and_a_change_go_through_the_application(live, application):
     live.goes_on("goal")
 
 
+@pytest.mark.slow
 def test_a_declined_restart_releases_the_agents_and_undoes_the_change(live, application):
     application.open()
     live.goal("goal")
@@ -77,6 +79,7 @@ def test_without_the_service_a_manual_restart_is_asked_for_and_work_resumes(live
     assert "a manual restart" not in live.run("status").stdout
 
 
+@pytest.mark.slow
 def test_the_reserved_profile_is_tried_on_a_copy_and_never_repaired_or_started(site):
     play = "vars: {dsh_profile: desktop}"
     tasks = "- dsh_runtime: {version: 0.2.1rc2}\n- dsh_profile: {template: web}\n- dsh_service:\n"

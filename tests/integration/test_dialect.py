@@ -69,6 +69,7 @@ def test_an_edited_file_means_to_the_harness_what_was_intended(harnesses, parser
         assert same(found, value), content.decode()
 
 
+@pytest.mark.slow_but("libyaml")
 def test_adding_a_row_and_removing_it_gives_back_the_bytes(parser):
     for seed in SEEDS:
         random = Random(seed)

@@ -34,6 +34,7 @@ def test_links_lead_somewhere():
 
 
 @pytest.mark.parametrize("page", PLAYBOOKS)
+@pytest.mark.slow_but("README")
 def test_a_playbook_converges(site, page):
     for _, module in blocks("python"):
         site.write(module.splitlines()[0].removeprefix("# "), module)

@@ -68,6 +68,7 @@ SET = "- dsh_env: {name: A, value: %s}\n"
 FAIL_ON = "- {command: 'false', when: inventory_hostname == '%s'}\n"
 
 
+@pytest.mark.slow
 def test_a_failed_batch_stops_the_rollout_and_a_second_run_goes_on(fleet):
     assert fleet.apply(SET % 1 + FAIL_ON % "two", play="serial: [1, 50%]", rc=1) == [
         "changed",
@@ -94,6 +95,7 @@ def test_a_failed_batch_stops_the_rollout_and_a_second_run_goes_on(fleet):
     assert shown == [*([name, "offline"] for name in NAMES), *([f"[{name}]", "last"] for name in NAMES)]
 
 
+@pytest.mark.slow
 def test_a_host_that_crashes_during_the_soak_is_rolled_back(fleet):
     site = fleet.site
     site.write(
@@ -109,6 +111,7 @@ def test_a_host_that_crashes_during_the_soak_is_rolled_back(fleet):
     assert "has gone" in fleet.run("logs", "-l", "one").stdout and "online" in fleet.run("restart", "-l", "one").stdout
 
 
+@pytest.mark.slow
 def test_a_closed_desktop_application_does_not_fail_the_soak(site):
     site.apply("- dsh_runtime: {version: 0.2.1rc2}")
     site.apply("- dsh_service: {manager: desktop}")

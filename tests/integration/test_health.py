@@ -114,6 +114,7 @@ def test_a_first_start_in_which_no_session_could_start_is_refused(live):
     assert "the default preset 'standart' does not exist" in output and not list(live.site.processes())
 
 
+@pytest.mark.slow
 def test_an_install_into_a_stopped_home_is_tried_first(site):
     site.apply(RUNTIME)
     site.bundle("veto", code=VETO)

@@ -155,6 +155,7 @@ def test_fix_unlists_a_bundle_that_is_now_built_in_and_mends_a_lone_file(site):
     assert path.read_text() == CONNECTION % ("webStartup", "webStartup") + "\n- {id: timer, disabled: false}\n"
 
 
+@pytest.mark.slow
 def test_an_upgrade_applies_the_renames_and_the_harness_then_boots(site):
     site.apply(f"- dsh_runtime: {{version: {OLDER}}}")
     old = CONNECTION % ("webRuntime", "webRuntime") + f"\n- insert: [{{id: i, name: '{DSH}session/invariant'}}]\n"

@@ -48,6 +48,7 @@ def test_routes(live):
 
 
 @pytest.mark.parametrize(("scheme", "locale"), [("light", "en-US"), ("dark", "zh-CN")])
+@pytest.mark.slow_but("light")
 def test_the_controls_in_chromium(live, scheme, locale):
     power, arm, cancel, dismiss = (
         ("Power after the task", "Arm", "Cancel", "Dismiss")

@@ -28,6 +28,7 @@ def stays_waiting(live, seconds=1.5):
     assert (state(live), fired(live)) == ("waiting", []), live.log()
 
 
+@pytest.mark.slow
 def test_it_waits_for_a_play_that_an_agent_has_handed_over(live):
     live.start(policy(live, grace="0.5s"))
     live.site.playbook(
@@ -65,6 +66,7 @@ def test_it_waits_for_every_kind_of_work_and_then_fires_once_on_time(live):
     assert len(fired(live)) == 1 and state(live) == "off"
 
 
+@pytest.mark.slow
 def test_new_work_restarts_the_grace_and_the_action_comes_at_its_end(live):
     live.start(policy(live, default_action="sleep"))
     live.session("first")
@@ -77,6 +79,7 @@ def test_new_work_restarts_the_grace_and_the_action_comes_at_its_end(live):
     assert action == "sleep" and moment - live.model.requests[-1].ended >= 2 and moment - ends < 0.25
 
 
+@pytest.mark.slow
 def test_an_approval_holds_it_and_a_cancel_ends_the_task(live):
     live.env["DSH_PERMISSION_MODE"] = "workspace-write"
     live.start(policy(live, grace=0)).session(
@@ -89,6 +92,7 @@ def test_an_approval_holds_it_and_a_cancel_ends_the_task(live):
     live.until(lambda: fired(live))
 
 
+@pytest.mark.slow
 def test_a_watched_session_is_waited_for_until_it_is_archived(live):
     live.start(policy(live, grace=0)).session("watched")
     live.settled()
@@ -111,6 +115,7 @@ def test_an_error_ends_a_task_unless_only_success_counts(live):
     live.until(lambda: fired(live))
 
 
+@pytest.mark.slow
 def test_arming_again_cancelling_failing_and_removing_the_policy(live):
     live.start()
     assert "no power policy" in arm(live, rc=1).stderr
@@ -136,6 +141,7 @@ def test_arming_again_cancelling_failing_and_removing_the_policy(live):
     assert "logind refused" in arm(live, rc=1).stderr and "at most 1h" in arm(live, "--grace", "2h", rc=1).stderr
 
 
+@pytest.mark.slow
 def test_an_arm_outlives_the_keeper_and_a_crashed_harness_is_not_finished(live):
     live.site.write(
         "bomb.mjs",
@@ -154,6 +160,7 @@ def test_an_arm_outlives_the_keeper_and_a_crashed_harness_is_not_finished(live):
     assert live.model.heard("busy", CONTINUE) == 1
 
 
+@pytest.mark.slow
 def test_a_deadline_drains_and_acts_and_the_work_goes_on(live):
     live.start(policy(live)).goal("goal")
     arm(live, "--deadline", "1s")
@@ -167,6 +174,7 @@ def test_a_deadline_drains_and_acts_and_the_work_goes_on(live):
     assert [action for action, _ in fired(live)] == ["shutdown", "reboot", "sleep"]
 
 
+@pytest.mark.slow
 def test_the_user_s_other_harness_counts_too(live):
     live.start(policy(live, grace=0))
     other = Live(live.site)
@@ -197,6 +205,7 @@ def test_it_waits_for_a_headless_run_and_names_the_scheduled_task_that_it_would_
     assert headless.poll() == 0 and live.model.finished("task")
 
 
+@pytest.mark.slow
 def test_schedules_skip_or_drain_when_busy(live):
     schedules = [{"action": "sleep", "cron": "* * * * *", "wait_up_to": 1, "when_busy": "skip"}]
 

@@ -28,6 +28,7 @@ def test_a_restart_cuts_nothing_and_loses_nothing(live, version):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=["SIGTERM", "SIGKILL"])
+@pytest.mark.slow_but("SIGKILL")
 def test_work_comes_back_after_a_signal(live, version, number):
     live.site.version = version
     mix = Mix(live.start())
@@ -36,6 +37,7 @@ def test_work_comes_back_after_a_signal(live, version, number):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow_but("-9")
 def test_a_prompt_typed_before_the_resume_waits_its_turn(live, version, number):
     live.site.version = version
     live.start().session("chat", say(until=live.file("go").exists))
@@ -54,6 +56,7 @@ def test_a_prompt_typed_before_the_resume_waits_its_turn(live, version, number):
     assert live.model.heard("chat", CONTINUE) == 1
 
 
+@pytest.mark.slow
 def test_work_comes_back_when_the_keeper_was_down_too(live):
     mix, before = Mix(live.start()), live.status()
     os.kill(before["keeper"]["pid"], signal.SIGKILL)
@@ -65,6 +68,7 @@ def test_work_comes_back_when_the_keeper_was_down_too(live):
 @pytest.mark.parametrize(
     "row", ["{id: goal, config: {defaultMaxGoalRounds: 9}}", "{id: system-prompt, config: {personaPrefix: Changed.}}"]
 )
+@pytest.mark.slow_but("id: goal")
 def test_a_row_that_would_dispose_agents_is_changed_without_loss(live, row):
     mix = Mix(live.start())
     live.site.playbook(live.tasks(f"- dsh_row: {row}"))
@@ -75,6 +79,7 @@ def test_a_row_that_would_dispose_agents_is_changed_without_loss(live, row):
 @pytest.mark.parametrize(
     "row", ["{id: goal, config: {defaultMaxGoalRounds: 9}}", "{id: system-prompt, config: {personaPrefix: Changed.}}"]
 )
+@pytest.mark.slow
 def test_work_comes_back_after_someone_s_hot_reload(live, row):
     mix, before = Mix(live.start()), live.status()
     live.site.with_patch(f"- {row}\n")
@@ -83,6 +88,7 @@ def test_work_comes_back_after_someone_s_hot_reload(live, row):
     assert live.status()["boot_id"] == before["boot_id"]
 
 
+@pytest.mark.slow
 def test_a_safe_row_is_reloaded_and_a_credential_needs_nothing(live):
     mix, before = Mix(live.start()), live.status()
     assert (
@@ -117,6 +123,7 @@ def test_a_hand_started_harness_is_taken_over_without_loss(live, version):
     assert live.site.apply(live.tasks()).host["changed"] == 0
 
 
+@pytest.mark.slow
 def test_a_running_harness_is_found_without_a_path_and_a_new_port_is_pointed_out(live):
     argv = [live.site.dsh_bin, "web", "--no-open", "--port", "0"]
     with subprocess.Popen(argv, env=live.site.env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as harness:
@@ -126,6 +133,7 @@ def test_a_running_harness_is_found_without_a_path_and_a_new_port_is_pointed_out
         assert "started by hand with `--port 0`" in live.site.run("apply", "play.yml").stdout
 
 
+@pytest.mark.slow
 def test_a_harness_without_a_service_loses_nothing_to_a_row_change(live):
     process = live.start_by_hand()
     mix = Mix(live)
@@ -225,6 +233,7 @@ def test_overlapping_requests_merge_and_outlive_their_callers(live):
     assert live.log().count("is here, as process") == 2 and live.model.heard("busy", CONTINUE) == 1
 
 
+@pytest.mark.slow
 def test_an_agent_can_restart_and_reconfigure_its_own_harness(live):
     live.start()
     before = live.status()
@@ -268,6 +277,7 @@ def test_an_agent_s_playbook_runs_each_command_once_and_its_plays_in_order(live)
     assert not list((live.layout.state / "plays").iterdir())
 
 
+@pytest.mark.slow
 def test_an_agent_that_applies_twice_does_not_wait_for_the_drain_that_waits_for_it(live):
     before = live.start(rules="{drain_timeout: 10m}").status()
     live.site.playbook("- dsh_row: {id: goal, config: {defaultMaxGoalRounds: 70}}", harness=False)
@@ -277,6 +287,7 @@ def test_an_agent_that_applies_twice_does_not_wait_for_the_drain_that_waits_for_
     assert live.marks() == ["returned"] and "defaultMaxGoalRounds: 70" in live.site.patch.read_text()
 
 
+@pytest.mark.slow
 def test_a_keeper_that_the_companion_has_revived_can_restart_the_harness(live):
     before = live.start().status()
     kill(before["keeper"]["pid"])
@@ -285,6 +296,7 @@ def test_a_keeper_that_the_companion_has_revived_can_restart_the_harness(live):
     assert live.status()["boot_id"] not in (None, before["boot_id"])
 
 
+@pytest.mark.slow
 def test_missing_bundles_are_installed_first_or_the_old_process_stays(live):
     live.site.bundle("demo")
     live.start("- dsh_bundle: {name: demo, source: demo}")
@@ -304,6 +316,7 @@ def test_missing_bundles_are_installed_first_or_the_old_process_stays(live):
     assert live.status()["pid"] == before["pid"]
 
 
+@pytest.mark.slow
 def test_killing_or_replacing_the_keeper_never_disturbs_the_harness(live):
     live.start().goal("goal")
     before = live.status()
@@ -323,6 +336,7 @@ def test_killing_or_replacing_the_keeper_never_disturbs_the_harness(live):
     assert live.status()["keeper"]["code"] == code and not live.model.cut and not live.model.heard("goal", CONTINUE)
 
 
+@pytest.mark.slow
 def test_a_crash_loop_is_given_up_on(live):
     live.site.write(
         "bomb.mjs",

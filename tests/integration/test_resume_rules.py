@@ -2,6 +2,7 @@ import os
 import signal
 import time
 
+import pytest
 from support.live import CONTINUE
 from support.model import TRUNCATE, bash, call, say
 
@@ -77,6 +78,7 @@ def test_only_goals_that_were_armed_are_armed_again(live):
     assert live.model.heard("last_round", CONTINUE) == 1
 
 
+@pytest.mark.slow
 def test_goals_active_re_arms_on_load_but_not_in_a_fork(live):
     live.start().goal("disarmed", TRUNCATE)
     live.settled()
@@ -103,6 +105,7 @@ def test_old_work_is_held_until_it_is_asked_for(live):
     assert live.model.prompts("busy") == ["busy", "queued"] and live.status()["held"] == {}
 
 
+@pytest.mark.slow
 def test_an_old_goal_is_held_and_dsh_resume_delivers_it(live):
     live.start(rules="{goal_max_age: 1h}").goal("goal")
     crash_and_age(live, 4000)
@@ -115,6 +118,7 @@ def test_an_old_goal_is_held_and_dsh_resume_delivers_it(live):
     assert "no such session" in live.site.run("resume", "--session", "nobody", rc=1).stderr
 
 
+@pytest.mark.slow
 def test_a_session_that_keeps_crashing_the_harness_is_held(live):
     crash = bash(f"kill -9 $(sed -n 's/.*\"pid\": \\([0-9]*\\).*/\\1/p' {live.layout.state}/process.json); sleep 5")
     live.start(rules="{max_resumes: 2}").session("deadly", *[crash] * 9)
@@ -122,6 +126,7 @@ def test_a_session_that_keeps_crashing_the_harness_is_held(live):
     assert len(live.model.of("deadly")) == 3
 
 
+@pytest.mark.slow
 def test_delivery_is_retried_and_its_failure_is_reported(live):
     live.site.write(
         "veto.mjs",
@@ -166,6 +171,7 @@ def test_auto_continue(live):
     live.until(lambda: live.model.heard("other", "More!"))
 
 
+@pytest.mark.slow
 def test_self_restart(live):
     live.start().session("plain")
     assert "dsh_restart_session" not in live.model.of("plain")[0].tools
@@ -187,6 +193,7 @@ def test_self_restart(live):
     assert "try later" in live.model.of("agent")[-1].history and "agent: a test" in live.log()
 
 
+@pytest.mark.slow
 def test_restart_on_plugin_change(live):
     live.site.env["PATH"] = runtime.search_path(live.site.env["PATH"])
     live.site.bundle("demo")

@@ -95,6 +95,7 @@ def test_a_rollback_takes_away_no_file_that_someone_has_added(site, app):
 
 
 @pytest.mark.parametrize("ending", ["failure", "rollback"])
+@pytest.mark.slow
 def test_packages_are_restored_and_what_was_added_to_them_is_kept(site, ending):
     bundle, added = "- dsh_bundle: {name: demo, source: demo}\n", site.profile / "node_modules/demo/cache"
     site.bundle("demo"), site.apply(bundle), site.bundle("demo", "2.0.0")
@@ -198,6 +199,7 @@ def test_a_rollback_never_takes_along_a_change_that_lands_meanwhile(site):
     assert "meanwhile" in rollback.communicate()[1] and "3" in (site.home / ".env").read_text()
 
 
+@pytest.mark.slow
 def test_history_is_private_and_bounded(site):
     for number in range(12):
         site.apply(f"- dsh_env: {{name: A, value: {number}}}")

@@ -194,6 +194,7 @@ def test_a_symlinked_file_stays_linked_and_keeps_its_mode(site):
     assert stat.S_IMODE(target.stat().st_mode) == 0o640
 
 
+@pytest.mark.slow
 def test_restated_keys_follow_their_bundle_and_asked_keys_stay(site):
     site.bundle("demo", config={"asked": 1, "pinned": 1, "restated": 1, "dropped": 1})
     bundle = "- dsh_bundle: {name: demo, source: demo}\n"

@@ -16,6 +16,7 @@ def service(version=CURRENT, **more):
     return f"- dsh_runtime: {{version: {version}}}\n- dsh_service: {{manager: process, port: {free_port()}{extra}}}\n"
 
 
+@pytest.mark.parametrize("version", [CURRENT, OLDER])
 def test_each_wheel_boots_and_opens_a_session(site, version):
     site.converge(service(version))
     api = Api(site.run("url").stdout.strip())
@@ -70,6 +71,7 @@ def test_the_quickstart_s_page_loads_in_chromium(site):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.slow_but("wheel")
 def test_installed_outside_the_checkout(site, origin):
     listed = subprocess.run(
         [tool("git"), "ls-files", "-co", "--exclude-standard"], cwd=ROOT, capture_output=True, text=True, check=True

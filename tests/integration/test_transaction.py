@@ -29,6 +29,7 @@ def test_a_bundle_that_throws_is_stopped_by_the_trial_boot(live):
 
 
 @pytest.mark.parametrize("failure", ["row", "boot", "smoke test"])
+@pytest.mark.slow_but("boot")
 def test_what_fails_live_is_rolled_back_and_the_work_carries_on(live, failure):
     live.site.bundle("demo")
     mix = Mix(live.start(BUNDLE))
@@ -43,6 +44,7 @@ def test_what_fails_live_is_rolled_back_and_the_work_carries_on(live, failure):
     mix.check(clean=True, resumes=(1, 2))
 
 
+@pytest.mark.slow
 def test_a_plugin_on_a_fixed_port_passes_the_trial_but_two_on_one_port_do_not(live, version):
     live.site.version, port = version, free_port()
     code = f"import net from 'node:net'; export function apply() {{ net.createServer().listen({port}, '127.0.0.1').unref() }}"
@@ -53,6 +55,7 @@ def test_a_plugin_on_a_fixed_port_passes_the_trial_but_two_on_one_port_do_not(li
     assert "in the trial boot" in str(live.apply("- dsh_row: {id: rival, plugin: server}", rc=1))
 
 
+@pytest.mark.slow
 def test_a_notified_restart_merges_with_the_change(live):
     live.start()
     play = "handlers: [{name: restart, dsh_restart: }]"
@@ -65,6 +68,7 @@ STEPS = ["booting a trial copy", "draining", "stopping the harness", "starting t
 
 @pytest.mark.parametrize("step", STEPS)
 @pytest.mark.parametrize("victim", ["apply", "keeper", "keeper in a restart"])
+@pytest.mark.slow_but("apply-stopping the harness")
 def test_killing_either_at_each_step(live, victim, step):
     live.site.bundle("demo")
     mix = Mix(live.start(BUNDLE))
@@ -93,6 +97,7 @@ def test_killing_either_at_each_step(live, victim, step):
     mix.check(clean=True, resumes=range(3))
 
 
+@pytest.mark.slow
 def test_history_and_rollback(live):
     site = live.site
     site.bundle("demo")
@@ -110,6 +115,7 @@ def test_history_and_rollback(live):
     assert installed(live) == "2.0.0" and not live.model.cut
 
 
+@pytest.mark.slow
 def test_every_argument_of_the_service(live):
     site, port = live.site, free_port()
     site.env |= {"LEAKED_TOKEN": "x", "HTTPS_PROXY": "http://127.0.0.1:9"}
@@ -137,6 +143,7 @@ def test_every_argument_of_the_service(live):
     site.run("url", rc=1)
 
 
+@pytest.mark.slow
 def test_work_waits_while_the_service_is_stopped(live):
     live.start().session("busy", say(0.5), say())
     live.goal("goal")

@@ -1,3 +1,4 @@
+import pytest
 from support import CURRENT, OLDER
 from support.live import Mix
 
@@ -44,6 +45,7 @@ def test_what_the_new_release_breaks_is_found_first(live):
     assert live.status()["boot_id"] == before["boot_id"]
 
 
+@pytest.mark.slow
 def test_a_session_that_the_new_release_cannot_load_stops_the_upgrade(live):
     start_older(live).session("stored")
     live.settled()
@@ -54,6 +56,7 @@ def test_a_session_that_the_new_release_cannot_load_stops_the_upgrade(live):
     assert runs(live, OLDER)
 
 
+@pytest.mark.slow
 def test_an_upgrade_that_fails_live_comes_back_with_its_data(live):
     live.site.bundle(
         "demo",

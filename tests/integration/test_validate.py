@@ -240,6 +240,7 @@ def test_the_home_s_own_files_and_their_fixes(site):
     assert {each[0] for each in rules(site, site.home)} == lasting
 
 
+@pytest.mark.slow
 def test_a_bundle_before_it_is_published(site):
     bundle = site.bundle("demo", files=["index.js"], patch="- insert: [{id: file-upload, name: demo}]")
     assert [each[:2] for each in rules(site, bundle)] == [
@@ -279,6 +280,7 @@ def test_conflicts_among_community_plugins(site, plugins, severity, said):
         ("export function apply() { setTimeout(() => { throw new Error('late') }, 50) }", "boot-failed", "late"),
     ],
 )
+@pytest.mark.slow
 def test_boot_finds_what_only_running_shows(site, code, rule, said):
     install(site, code=code)
     assert rules(site, site.home, "--dsh-bin", site.dsh_bin) == []

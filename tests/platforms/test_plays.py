@@ -13,6 +13,7 @@ from dshplay.wire import client
 from dshplay.wire.request import Request
 
 
+@pytest.mark.slow
 def test_a_play_converges_and_rolls_back(site):
     site.bundle("demo")
     site.write("extra é.mjs", "export function apply() {}")
@@ -43,6 +44,7 @@ def test_a_play_converges_and_rolls_back(site):
     assert site.rows()["demo"]["config"]["version"] == "1.0.0"
 
 
+@pytest.mark.slow
 def test_a_hand_started_harness_is_taken_over_and_a_power_command_runs(live):
     flush = f"fs.writeFileSync({json.dumps(str(live.file('flushed')))}, String(process.pid))"
     live.site.write(

@@ -50,6 +50,7 @@ def service(request):
     return live
 
 
+@pytest.mark.slow_but("process")
 def test_a_service_from_start_to_removal(service):
     live, tasks = service, service.tasks()
     assert live.apply(tasks, "--check")["changed"] == 3 and live.status()["state"] == "offline"
@@ -102,6 +103,7 @@ def test_a_service_from_start_to_removal(service):
 
 @pytest.mark.parametrize("service", ["launchd", "schtasks"], indirect=True)
 @pytest.mark.skipif(sys.platform != "linux", reason="it looks inside the stand-in")
+@pytest.mark.slow
 def test_the_job_owns_the_harness_and_its_loss_is_drift(service):
     live, jobs = service, service.site.user / "jobs"
     live.env["MY_TOKEN"] = "kept-out-of-the-job"
@@ -135,6 +137,7 @@ def job_pid(live):
 
 
 @on_the_launchd_stand_in
+@pytest.mark.slow
 def test_a_keeper_stays_under_launchd_although_bootstrap_fails_for_five_seconds(service):
     live, before = service, service.start().status()
     live.site.write(live.site.user / "jobs/settle", "5")

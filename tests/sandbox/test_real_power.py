@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from support import ROOT, eventually
 from support.live import CONTINUE
 from support.model import say
@@ -44,6 +45,7 @@ def test_permission_inhibitors_keep_awake_and_a_real_shutdown(host):
     assert guest.process.wait(60) == 0 and host.model.finished("second")
 
 
+@pytest.mark.slow
 def test_a_real_reboot_after_the_work_and_a_scheduled_one_in_the_middle_of_it(host):
     guest = host.guest
     permit(host)

@@ -1,11 +1,13 @@
 import json
 
+import pytest
 from support.live import CONTINUE
 from support.registry import Registry
 
 BUNDLE = "- dsh_bundle: {name: demo, source: demo}\n"
 
 
+@pytest.mark.slow
 def test_a_rolling_upgrade_and_one_that_fails_on_the_second_host(site, hosts):
     fleet = dict(zip(("one", "two", "three"), hosts(3), strict=True))
     config = site.write("ssh_config", "".join(each.guest.ssh_block(name) for name, each in fleet.items()))

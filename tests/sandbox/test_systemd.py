@@ -1,3 +1,4 @@
+import pytest
 from support.live import Mix
 
 UNITS = "/home/ops/.config/systemd/user"
@@ -55,6 +56,7 @@ def test_work_comes_back_after_a_reboot(host, version):
     mix.check(clean=False)
 
 
+@pytest.mark.slow
 def test_work_comes_back_after_someone_s_systemctl_restart(host):
     mix = Mix(host.start())
     host.guest.ops.check_output("systemctl --user restart dshplay-harness")
@@ -62,6 +64,7 @@ def test_work_comes_back_after_someone_s_systemctl_restart(host):
     mix.check(clean=False)
 
 
+@pytest.mark.slow
 def test_a_user_s_own_unit_is_adopted(host):
     ops = host.guest.ops
     host.apply(host.runtime())
@@ -84,6 +87,7 @@ def test_a_user_s_own_unit_is_adopted(host):
     assert "dshplay" not in ops.file("/home/ops/.dsh/cordis.patch.yml").content_string
 
 
+@pytest.mark.slow
 def test_the_play_that_repairs_a_failed_rollback_also_starts_the_unit(host):
     code = """import fs from "node:fs";
     export function apply() { if (process.env.DSH_HOME.endsWith(".dsh") && fs.existsSync("/home/ops/broken")) process.exit(1) }"""

@@ -77,6 +77,7 @@ def test_a_home_as_0_1_left_it_is_captured_as_rows(live, gateway):
     assert "skill" in tools and "bash" not in tools
 
 
+@pytest.mark.slow
 def test_every_profile_is_captured_with_the_files_that_it_needs(site):
     site.bundle("demo")
     site.write("notes.mjs", "export function apply() {}")
@@ -94,6 +95,7 @@ def test_every_profile_is_captured_with_the_files_that_it_needs(site):
     assert [site.dump(profile) for profile in ("web", "batch")] == before
 
 
+@pytest.mark.slow
 def test_a_clone_without_node_modules_keeps_its_patches_of_a_bundle_s_rows(site):
     site.bundle("demo", config={"a": 1, "b": 2})
     site.apply(f"- dsh_runtime: {{version: {site.version}}}\n- dsh_bundle: {{name: demo, source: demo}}")

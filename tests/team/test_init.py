@@ -13,6 +13,7 @@ def workflow_commands(site):
     return [step["run"] for step in workflow["jobs"]["validate"]["steps"] if "run" in step]
 
 
+@pytest.mark.slow
 def test_the_workflow_passes_with_the_dshplay_that_it_installs(site):
     site.run("init")
     install, *commands = workflow_commands(site)
