@@ -139,17 +139,20 @@ class Gatekeeper:
     async def _look(self, hold: Hold, pacing: Pacing) -> list[Wait]:
         """See what is running, and move the gate to suit. Nothing is running only once the gate is sealed."""
         waits = await self._holds.enforce(hold.scope)
+        if hold.gate is Gate.SEALED and not waits:
+            return []
         position = pacing.position(waits, time.monotonic())
-        wanted = Gate.SHUT if position.is_shut else Gate.OPEN
-        if (wanted, position.parking) != (hold.gate, hold.parking) and not (hold.gate is Gate.SEALED and not waits):
-            hold.gate, hold.parking = wanted, position.parking
-            waits = (
-                waits if SILENT in waits else await self._holds.enforce(hold.scope) or sorted(pacing.long_work, key=str)
-            )
-        if not waits:
-            hold.gate = Gate.SEALED
-            waits = await self._holds.enforce(hold.scope)
-        return waits
+        wanted = (Gate.SHUT if position.is_shut else Gate.OPEN, position.parking)
+        if wanted != (hold.gate, hold.parking):
+            hold.gate, hold.parking = wanted
+            if SILENT not in waits:
+                waits = await self._holds.enforce(hold.scope)
+        if waits:
+            return waits
+        if not position.is_shut:
+            return list(pacing.long_work)  # it has ended this instant, which the next look will see
+        hold.gate = Gate.SEALED
+        return await self._holds.enforce(hold.scope)
 
     def _tell(self, progress: Callable[[str], None], waits: list[Wait], shown: set[Wait], timeout: float) -> None:
         # Only what is new, or a busy host would fill the screen.
