@@ -66,7 +66,8 @@ def _run_plays(plans: list[Plan], acted: Acted, progress: Progress) -> tuple[lis
     def emit(event: Event) -> None:
         if event["event"] == "task":
             messages = [str(each.get("msg", "")) for each in event["results"]]
-            progress(" ".join([f"{event['name']}: {event['status']}", *messages]))
+            # In this order, since what follows a name such as API_KEY and a colon is masked.
+            progress(" ".join([f"{event['status']}: {event['name']}", *messages]))
             failures.extend(messages if event["status"] == "failed" else ())
         elif "text" in event:
             progress(event["text"])
