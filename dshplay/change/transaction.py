@@ -80,7 +80,7 @@ class Transaction:
         """Wait for a run that is in the middle of a change, and undo the change if that run has died."""
         disk.mend(self.layout.state)
         ownership.refuse_a_copy(self.layout)
-        if (self.layout.state / "pending").exists():
+        if any((self.layout.state / left).exists() for left in ("pending", "lifted")):
             self.lock()
             self.stage.sweep_scratch(self.layout.profile.resolve().parent)
             self.close()
@@ -90,6 +90,7 @@ class Transaction:
         from dshplay.change.standstill import Standstill
         from dshplay.change.undo import history
         from dshplay.change.undo.log import pending_directory
+        from dshplay.system import protection
         from dshplay.system.locks import Lock
 
         if self._lock:
@@ -99,6 +100,7 @@ class Transaction:
         lock.acquire(OTHER_RUN_WAIT, self._before_waiting)
         self._held.callback(lock.release)
         lock.sign()
+        self._held.enter_context(protection.noted_in(self.layout.state / "lifted"))
         self._lock, self._standstill = lock, Standstill(self.layout)
         self._held.callback(self._standstill.release)
         if (pending := pending_directory(self.layout)).exists():

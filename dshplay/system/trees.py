@@ -7,12 +7,11 @@ import os
 import shutil
 import stat
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dshplay.system import disk
 from dshplay.system.native import filesystem
+from dshplay.system.protection import writable
 
 _BLOCK = 1 << 16
 
@@ -35,36 +34,15 @@ def has_outside_links(root: Path) -> bool:
     return any(count < links for (_, links), count in names.items())
 
 
-@contextmanager
-def writable(*paths: Path) -> Iterator[None]:
-    """For a moment, lift the write protection of those paths that are directories."""
-    protected = {}
-    try:
-        for path in paths:
-            if os.path.isdir(path) and not disk.is_link(path) and not os.access(path, os.W_OK | os.X_OK):
-                with suppress(PermissionError):  # it is someone else's, as the next step will say
-                    mode = stat.S_IMODE(path.stat().st_mode)
-                    path.chmod(mode | 0o300)
-                    protected[path] = mode
-        yield
-    finally:
-        for path, mode in protected.items():
-            with suppress(FileNotFoundError):
-                path.chmod(mode)
-
-
 def rename(path: Path, to: Path) -> bool:
     """Move a path in one step. False if `to` is on another file system."""
-    mode = stat.S_IMODE(path.lstat().st_mode)
     try:
-        with writable(path):  # a directory's `..` is rewritten
+        with writable(path, moving_to=to):  # a directory's `..` is rewritten
             disk.move(path, to)
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
         return False
-    if stat.S_IMODE(to.lstat().st_mode) != mode:
-        to.chmod(mode)
     return True
 
 

@@ -14,6 +14,7 @@ from dshplay.change.undo.relocation import relocate
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.system import disk, trees
+from dshplay.system.protection import writable
 
 MAX_CHANGES = 10  # rollbacks do not count, or each step back would cost a step that could follow
 MAX_ENTRIES = 30
@@ -96,7 +97,7 @@ def _gather(log: UndoLog) -> Iterator[str]:
             continue
         log.changes[index] = change._replace(aside=name)
         log.save()
-        with trees.writable(aside.parent):
+        with writable(aside.parent):
             disk.remove_tree(aside)
 
 

@@ -20,6 +20,7 @@ from dshplay.harness.layout import OURS, Layout
 from dshplay.stage.entries import SET_ASIDE, Write
 from dshplay.system import disk, trees
 from dshplay.system.native import filesystem
+from dshplay.system.protection import writable
 
 RECORD = "journal.json"  # the name in format 1
 DISCARDED = "discarded"
@@ -91,7 +92,7 @@ class UndoLog:
         self.save()
         for index, write in enumerate(writes, first):
             # A rollback restores a directory's mode before what it holds.
-            with trees.writable(write.path.parent) if self.is_rollback else nullcontext():
+            with writable(write.path.parent) if self.is_rollback else nullcontext():
                 if self.changes[index].aside:
                     self._set_aside(index)
                 put(write)
@@ -179,7 +180,7 @@ def put(write: Write) -> None:
     """Make a write real. Whatever it replaces must have been moved away, unless both are files."""
     path, entry = write.path, write.after
     if entry.prepared:
-        with trees.writable(entry.prepared.parent):
+        with writable(entry.prepared.parent):
             trees.move(entry.prepared, path)
     elif isinstance(entry.data, bytes):
         disk.write_atomic(path, entry.data, entry.mode, entry.owner)

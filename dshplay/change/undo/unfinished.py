@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 from dshplay.change.undo import contents, delegations, kept
@@ -12,10 +11,11 @@ from dshplay.change.undo.changes import Change, Leftover
 from dshplay.change.undo.log import UndoLog, put
 from dshplay.change.undo.revert import Verdict, revert
 from dshplay.stage.context import Progress
-from dshplay.stage.entries import Write, look
+from dshplay.stage.entries import Write
 from dshplay.stage.files import Files
 from dshplay.system import disk, trees
-from dshplay.system.native import WINDOWS, filesystem
+from dshplay.system.native import WINDOWS
+from dshplay.system.protection import writable
 
 _WHY = {
     Verdict.CLASH: "was not restored, because someone else has changed it since",
@@ -36,7 +36,6 @@ def undo(log: UndoLog, progress: Progress) -> list[Leftover]:
             continue
         change = log.changes[-1]
         leftover = None if len(log.changes) - 1 in skipped else _undo(log, change)
-        _protect_again(change)
         log.changes.pop()
         if leftover:
             leftovers.append(leftover)
@@ -64,15 +63,6 @@ def _follow_to_kept(log: UndoLog, leftover: Leftover) -> None:
         log.changes = [each.moved(Path(leftover.path), place.parent.resolve() / place.name) for each in log.changes]
 
 
-def _protect_again(change: Change) -> None:
-    """A read-only directory is writable while it is moved, and stays so if the run dies just then."""
-    mode = change.before.mode
-    if change.aside and change.before.kind == "directory" and not mode & 0o200:
-        with suppress(OSError):
-            if look(change.path)[:2] == ("directory", mode | 0o300):
-                filesystem.set_mode(change.path, mode)
-
-
 def _not_in_effect(log: UndoLog) -> set[int]:
     """The changes that were logged and never made, or have been undone already, as far as their moves show it.
 
@@ -96,7 +86,7 @@ def _undo(log: UndoLog, change: Change) -> Leftover | None:
         if verdict in _WHY:
             return _keep_original(log, change, _WHY[verdict])
         for write in files.pending():
-            with trees.writable(change.path.parent):
+            with writable(change.path.parent):
                 leftover = _clear(log, change, write, verdict) or leftover
                 put(write)
     except PermissionError as error:
