@@ -38,7 +38,8 @@ def plan_undo(change: Unfinished) -> ChangePlan:
     follows_files = runs and not change.has_service and Phase.STOPPED not in change.phases
     restarts = switched and not follows_files and (change.wrote_files or not runs)
     reloads = switched and follows_files and Phase.CONTACTED in change.phases
-    starts = restarts and change.ran_before
+    # Once it was stopped, its work waits to be resumed, even if an earlier try has started it again.
+    starts = change.ran_before and (restarts or Phase.STOPPED in change.phases)
     return ChangePlan(
         cutover=only(
             (Step.DRAIN_FOR_UNDO, runs and (restarts or reloads)),

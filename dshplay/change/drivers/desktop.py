@@ -57,7 +57,7 @@ class DesktopDriver:
                 raise Problem(f"the application was not back within {limit:g} s", "open it; its work resumes")
 
     def start_previous(self, previous: ServiceSpec | None, restored: ServiceSpec | None) -> bool:
-        if not self._keeper.await_ready(0):
+        if not self._keeper.await_ready(3):  # a keeper that has just started has not heard from it yet
             return False  # it boots the old files when someone opens it
         self._stage.context.progress("asking the application to restart, for the rollback")
         if self._keeper.restart_application():
