@@ -2,6 +2,6 @@
 - name: Agent hosts
   hosts: agents
   serial: [1, "25%"]
+  roles: [team]
   tasks:
-    - import_tasks: tasks/team.yml
     - dsh_service: {port: "{{ port }}"}

@@ -3,8 +3,8 @@
 - name: Start
   hosts: localhost
   vars: {dsh_home: "{{ playbook_dir }}/.smoke", gateway_key: dummy}
+  roles: [team]
   tasks:
-    - import_tasks: tasks/team.yml
     - dsh_service: {manager: process, port: 0}
 
 - name: Stop

@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../.schemas/tasks.json
+# yaml-language-server: $schema=../../../.schemas/tasks.json
 - dsh_runtime: {version: "{{ harness_version }}"}
 
 - name: Keep session logs out of model requests
