@@ -93,3 +93,18 @@ def test_the_older_harness_takes_all_but_presets(live, gateway):
     offer = gateway.offer_to_new_session(live)
     assert offer.body["model"] == "team-large" and "Reads a diff closely." in offer.text
     assert SECRETS["TICKETS_TOKEN"] in offer.tools["mcp__tickets__search"]
+
+
+@pytest.mark.slow
+def test_the_page_is_given_a_preset_s_config(live):
+    live.start("- dsh_preset: {name: reviewer, based_on: standard, config: {name: Strict reader}}\n")
+    assert "Strict reader" in json.dumps(live.api.call("agentPresets/list"))
+
+
+@pytest.mark.slow
+def test_a_server_s_config_decides_whether_it_may_be_down(live):
+    server = "- dsh_mcp_server: {{name: wiki, url: 'http://127.0.0.1:9', config: {{failOnStartupError: {}}}}}".format
+    live.start()
+    assert live.apply(server("true"), rc=None)["failed"]
+    assert live.apply(server("false"))["changed"]
+    assert any("wiki" in name for name in live.api.rows())
