@@ -40,6 +40,8 @@ def revert(files: Files, change: Change, directory: Path) -> Verdict:
     if aside and not os.path.lexists(aside):
         return Verdict.GONE
     now = files.stat(path, follow=False)
+    if aside and now.kind == "file" and (location := files.location(path)) and _is_same(location, aside):
+        return Verdict.REVERTED  # the original got its second name, and the write never happened
     if now.kind == "file" and (written := after.content or after.digest):
         current = files.read(path) or b""
         if contents.digest(current) != written:
@@ -115,8 +117,6 @@ def _revert_attributes(files: Files, change: Change) -> Verdict:
 def _revert_edit(files: Files, change: Change, directory: Path, current: bytes) -> Verdict:
     """Take our edit out of a file whose content is not what we wrote."""
     before, after = change.before, change.after
-    if change.aside and (location := files.location(change.path)) and _is_same(location, directory / change.aside):
-        return Verdict.REVERTED  # the write never happened
     if contents.digest(current) != before.content:
         if not (after.content and (before.content or before.kind == "absent") and contents.is_mergeable(change.path)):
             return Verdict.CLASH
