@@ -23,9 +23,10 @@ test: .venv/developing
 	$(CONTAINED) $(BIN)/pytest -n 4 --dist worksteal -m "not slow" $(ARGS)
 
 test-all: .venv/developing
-	$(CONTAINED) $(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+	$(CONTAINED) $(BIN)/pytest -n 4 --dist worksteal -m "not alone" $(ARGS)
+	$(CONTAINED) $(BIN)/pytest -m alone
 
-# Changes each stock row under live work, and takes about ten minutes.
+# Changes each stock row under live work, and takes a quarter of an hour.
 test-rows: .venv/developing
 	$(CONTAINED) $(BIN)/pytest -n 2 -rP tests/rows $(ARGS)
 

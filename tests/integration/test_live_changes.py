@@ -60,6 +60,7 @@ def everyday_changes(live):
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_each_everyday_change_and_its_rollback_pause_nobody(live):
     busy, changes = Busy(live.start()), everyday_changes(live)
     for number, (tasks, shows) in enumerate(changes):
