@@ -35,6 +35,7 @@ from dshplay.system import disk, programs
 _SETTLE = 0.4
 # They wait for a task on the command line, or a client on standard input.
 _RUNNERS = ("headless-startup", "headless-runner", "sdk-app-startup", "sdk-jsonrpc-server", "acp-app-startup", "acp")
+_KEY_FAULTS = ("MISSING_CREDENTIAL", "INVALID_CREDENTIAL")  # which a placeholder shows as the real key would
 
 
 def arguments_for_copy(arguments: Sequence[str], workdir: str) -> list[str]:
@@ -105,7 +106,7 @@ class Trial:
                 Finding("boot-failed", "boot", f"the harness does not boot:\n{summary}", fix, Harm.STOPS_WORK, blamed)
             ]
         model = facts.get("model")
-        if model and model["keyError"] and model["keyError"]["code"] != "MISSING_CREDENTIAL":
+        if model and model["keyError"] and model["keyError"]["code"] not in _KEY_FAULTS:
             model["keyError"] = None  # a copy is signed in nowhere
         presets = facts["presets"]["list"] if facts["presets"] else ()
         self.open_errors = {each["id"]: each["openError"] for each in presets if each["openError"]}

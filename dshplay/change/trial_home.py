@@ -27,9 +27,15 @@ PLACEHOLDER = "placeholder"
 _DATA_FILES, _DATA_BYTES = 2000, 64 << 20
 
 
+def _stand_in(secret: object) -> str:
+    """A placeholder that the harness takes for a key only if it would take the secret: printable ASCII, no spaces."""
+    is_malformed = any(not "!" <= letter <= "~" for letter in str(secret).strip())
+    return "malformed placeholder" if is_malformed else PLACEHOLDER
+
+
 def without_secrets(values: dict[str, str]) -> dict[str, str]:
     return {
-        name: PLACEHOLDER if is_secret_name(name) or is_literal_secret("", value) else value
+        name: _stand_in(value) if is_secret_name(name) or is_literal_secret("", value) else value
         for name, value in values.items()
     }
 
@@ -151,7 +157,8 @@ class TrialHome:
     def _write_placeholders(self) -> None:
         credentials = self.stage.stat(self.live.credentials)
         refs = packages.section(self.stage.load(self.live.credentials, private=True), "refs")
-        content = json.dumps({"version": 1, "refs": dict.fromkeys(refs, PLACEHOLDER)}).encode()
+        stand_ins = {name: _stand_in(value) for name, value in refs.items()}
+        content = json.dumps({"version": 1, "refs": stand_ins}).encode()
         # With its mode, since the harness refuses a file that others can read.
         has_mode = credentials.kind == "file" and not WINDOWS
         disk.write_atomic(self.layout.credentials, content, credentials.mode if has_mode else disk.PRIVATE)

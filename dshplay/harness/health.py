@@ -128,7 +128,7 @@ def _missing_credential(provider: str, error: Facts) -> Finding:
         cause = f"the default provider '{provider}' has no key, so every turn would fail"
         fix = f"store {named[1]} with dsh_credential, or on the page under Models"
     else:
-        cause = f"the default provider '{provider}' has no usable credential: {_short(error['message'])}"
+        cause = f"the default provider '{provider}' has no key that it can use ({_short(error['message'])})"
         fix = "sign in on the page, or store the key again with dsh_credential"
     return Finding("missing-credential", "default model", cause, fix, Harm.DEGRADES, _MODEL_ROW)
 

@@ -80,12 +80,11 @@ def test_an_outside_server_that_is_down_is_only_a_warning(live):
 
 
 @pytest.mark.slow
-def test_what_only_the_real_key_shows_is_found_live_and_undone(live):
-    """The copy's placeholder is a usable key, and this one is not."""
-    live.start("- dsh_credential: {name: ODD_KEY, value: 'two\u2028lines'}\n").goal("goal")
-    change = "- dsh_row: {id: llm-deepseek, config: {apiKeyEnv: ODD_KEY}}"
-    output = live.run("apply", live.site.playbook(live.tasks(change)), rc=1).output
-    assert "no usable credential" in output and "rolled back" in output and "in the trial boot" not in output
+@pytest.mark.parametrize("key", ["two\u2028lines", "Bearer sk-5f2a91c7d3"], ids=["two lines", "two words"])
+def test_a_malformed_key_is_refused_before_a_running_goal_can_fail_on_it(live, key):
+    live.start(f"- dsh_credential: {{name: ODD_KEY, value: '{key}'}}\n").goal("goal")
+    change = live.tasks("- dsh_row: {id: llm-deepseek, config: {apiKeyEnv: ODD_KEY}}")
+    assert key not in refuses(live, change, "no key that it can use", "ODD_KEY")
     live.goes_on("goal")
 
 
