@@ -66,7 +66,9 @@ def _by_hand(live: Live, agents: int) -> None:
         env, pipes = live.site.env | live.env, {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         live.api = Api(subprocess.Popen(process.args, env=env, text=True, **pipes).stdout.readline().split()[-1])
         for name in goals.names:
-            live.prompt(name, f"wake{name}")
+            live.api.create(live.cwd, name)
+            goal = live.api.call("goals/get", agentId=name)
+            live.api.call("goals/resume", agentId=name, ref={key: goal[key] for key in ("id", "revision")})
 
     goals.measure("a new provider", "hand edit", edit)
     goals.measure("a restart", "bare stop, boot and wake", restart)
