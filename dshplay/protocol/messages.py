@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from enum import Enum
 from typing import Any, NamedTuple
 
 from dshplay.errors import Problem
 from dshplay.protocol.waits import SILENT, UNKNOWN_PROTOCOL, Awaited, Wait
+from dshplay.protocol.words import Word
 
 # The versions of the companion's protocol that the keeper understands. Adding a key or a call needs no new one.
 COMPANION_PROTOCOLS = (1,)
@@ -15,7 +15,7 @@ COMPANION_PROTOCOLS = (1,)
 Resumed = dict[str, dict[str, str]]
 
 
-class Call(str, Enum):
+class Call(Word):
     """What a command, a play or another home's keeper can ask. The arguments are in keeper/rpc/from_clients.py."""
 
     STATUS = "status"
@@ -43,9 +43,6 @@ class Call(str, Enum):
     CHECK_ARM = "check_arm"
     TAKE_PLAYS = "take_plays"
 
-    def __str__(self) -> str:
-        return str(self.value)
-
 
 # To make one of these twice does no harm. Any other call is made once at most, even if its answer is lost.
 _READING = (Call.STATUS, Call.SIGHTING, Call.URL, Call.ROWS, Call.HEALTH, Call.CAN_RESTART, Call.CHECK_ARM)
@@ -58,7 +55,7 @@ def unknown_call(call: str) -> Problem:
     return Problem(f"the keeper does not know '{call}'", "apply the playbook again, to update it")
 
 
-class Ability(str, Enum):
+class Ability(Word):
     """What the companion may find that it cannot do in a harness. It reports work that this endangers as unknown."""
 
     DRAIN = "drain"

@@ -1,12 +1,12 @@
 """A home's service, as `service.json` stores it for plays, the keeper and the companion."""
 
 from collections.abc import Callable, Mapping, Sequence
-from enum import Enum
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
+from dshplay.protocol.words import Word
 from dshplay.system import disk
 
 BOOT_WAIT = 90
@@ -14,7 +14,7 @@ _OPTIONAL = ("default_workdir", "executable_script")
 ReadState = Callable[[Path], dict[str, Any]]
 
 
-class Manager(str, Enum):
+class Manager(Word):
     """What starts the harness and its keeper. Each value is the name that playbooks and files use."""
 
     PROCESS = "process"
@@ -22,9 +22,6 @@ class Manager(str, Enum):
     LAUNCHD = "launchd"
     SCHTASKS = "schtasks"
     DESKTOP = "desktop"
-
-    def __str__(self) -> str:
-        return self.value
 
 
 class ServiceSpec(NamedTuple):
