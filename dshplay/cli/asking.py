@@ -42,12 +42,11 @@ def gather(name: str, where: dict[str, Any], arguments: Callable[[str], dict[str
     return Answers(results, {host: answer for host, answer in answers.items() if host not in results})
 
 
-def report(answers: Answers, where: dict[str, Any], show: Callable[[Results], Iterable[str]]) -> None:
-    """Print the answers, and exit if a host has failed."""
+def print_answers(answers: Answers, show: Callable[[Results], Iterable[str]], *, as_json: bool) -> None:
     from dshplay.cli.display import paint
 
     results, failures = answers
-    if where["as_json"]:
+    if as_json:
         errors = {
             host: {"error": each.message, "unreachable": each.status != "failed"} for host, each in failures.items()
         }
@@ -57,8 +56,17 @@ def report(answers: Answers, where: dict[str, Any], show: Callable[[Results], It
             click.echo(line)
         for host, answer in failures.items():
             click.echo(paint(f"{answer.status}: [{host}] {answer.message}", "red"), err=True)
-    if failures:
-        sys.exit(FAILED if all(answer.status == "failed" for answer in failures.values()) else UNREACHABLE)
+
+
+def exit_if_failed(answers: Answers) -> None:
+    if answers.failures:
+        sys.exit(FAILED if all(answer.status == "failed" for answer in answers.failures.values()) else UNREACHABLE)
+
+
+def report(answers: Answers, where: dict[str, Any], show: Callable[[Results], Iterable[str]]) -> None:
+    """Print the answers, and exit if a host has failed."""
+    print_answers(answers, show, as_json=where["as_json"])
+    exit_if_failed(answers)
 
 
 def ask(name: str, where: dict[str, Any], show: Callable[[Results], Iterable[str]], **arguments: Any) -> Results:

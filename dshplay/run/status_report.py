@@ -7,6 +7,7 @@ from typing import Any
 from dshplay.change.undo import history
 from dshplay.harness.findings import Finding, Harm
 from dshplay.harness.layout import Layout
+from dshplay.protocol.troubles import troubles_in
 from dshplay.run.health_report import masked
 from dshplay.service.live_health import live_health
 from dshplay.service.status import report
@@ -31,7 +32,8 @@ def describe_status(layout: Layout) -> dict[str, Any]:
         {"rule": each.rule, "cause": each.cause, "fix": each.fix, "degrades": each.harm > Harm.MINOR}
         for each in findings
     ]
-    return known | {"findings": listed, "last_change": _last_change(layout)}
+    troubles = [str(each) for each in troubles_in(known)]
+    return known | {"findings": listed, "last_change": _last_change(layout), "troubles": troubles, "well": not troubles}
 
 
 def _last_change(layout: Layout) -> dict[str, Any] | None:

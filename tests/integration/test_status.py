@@ -12,14 +12,14 @@ def test_a_service_without_a_key_starts_and_is_degraded_until_it_has_one(live):
     tasks = live.tasks().replace("value: any-key", "state: absent")
     started = live.run("apply", site.playbook(tasks)).output
     assert "has no key" in started and "trial" not in started
-    shown = live.run("status").stdout
+    shown = live.run("status", "--check", rc=1).stdout
     assert shown.splitlines()[1].split()[1] == "degraded" and "0.2.1-rc.2" in shown.splitlines()[1]
     assert "degraded: the default provider 'deepseek-official' has no key" in shown
     assert "fix: store DEEPSEEK_API_KEY" in shown and "last change: number 1" in shown
 
     live.apply(live.tasks())
     live.until(lambda: live.run("status", "--json").host["state"] == "online")
-    now = live.run("status", "--json").host
+    now = live.run("status", "--json", "--check").host
     assert now["findings"] == [] and now["last_change"]["id"] == 2
 
 
