@@ -115,7 +115,8 @@ def test_a_hand_started_harness_is_taken_over_without_loss(live, version):
     del live.site.env["EXPORTED_KEY"]
     mix = Mix(live)
     live.site.playbook(live.tasks())
-    assert "bringing the companion" in live.while_draining("apply", "play.yml")
+    output = live.while_draining("apply", "play.yml")
+    assert "bringing the companion" in output and "tool call" in output and "background job" not in output
     assert process.wait(5) == 0 and not (live.site.home / "cordis.patch.yml").exists()
     mix.check(clean=True)
     live.session("env", bash(f"grep -c EXPORTED_KEY=by-hand /proc/{live.status()['pid']}/environ > seen"))

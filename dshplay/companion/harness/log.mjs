@@ -27,12 +27,22 @@ export function meaningOf({ type, data }) {
   }
 }
 
+/** The log holds a call's arguments as the model wrote them, which need not be JSON. */
+function commandOf(text) {
+  try {
+    return JSON.parse(text).command;
+  } catch {
+    return undefined;
+  }
+}
+
 /** What has happened in the last turn, and the tool calls of its last step. */
 export function lastTurnOf(events) {
   const turn = events.slice(events.findLastIndex(({ type }) => type === "turn/start"));
   const step = turn.slice(turn.findLastIndex(({ type }) => type.startsWith("step/")));
   const calls = step.filter(({ type }) => type === "tool/call");
-  return { events: turn.map(meaningOf), calls: calls.map(({ data }) => ({ name: data.name, callId: data.callId })) };
+  const describe = ({ data }) => ({ name: data.name, callId: data.callId, command: commandOf(data.arguments) });
+  return { events: turn.map(meaningOf), calls: calls.map(describe) };
 }
 
 /** The last few turns that hold a message, newest last. */
