@@ -16,7 +16,7 @@ from dshplay.playbook.loader import Loader
 from dshplay.playbook.planner import HostState, Options, Planner, setting
 from dshplay.playbook.planner import Target as Target
 from dshplay.playbook.reading import UNOPENED_VAULT, File, Reader, text_value
-from dshplay.playbook.sources import PlaySource
+from dshplay.playbook.sources import Inherited, PlaySource
 
 
 class Rollout(NamedTuple):
@@ -66,6 +66,8 @@ def _batches(hosts: list[Any], sizes: list[str]) -> list[list[Any]]:
 
 
 class Project:
+    search: tuple[Path, ...] = ()  # where every task's files are looked for before the playbook's directory
+
     def __init__(self, playbook: Path, reader: Reader, inventory: Inventory, options: Options, limit: str = "") -> None:
         self.playbook, self.reader, self.inventory, self.options = playbook, reader, inventory, options
         self.limit = {host.name for host in inventory.select(limit)} if limit else None
@@ -81,7 +83,7 @@ class Project:
     def examine(self) -> tuple[list[Rollout], list[Problem]]:
         """Every problem, and the plans for the tasks that have none."""
         loader = Loader(self.reader, self.options.extra, self.playbook)
-        plays = self.plays = loader.plays()
+        plays = self.plays = loader.plays(Inherited(search=self.search))
         problems, rollouts = loader.problems, []
         # With a task missing, what it registers or handles would be reported as missing too.
         follow_on = ("undefined-variable", "bad-playbook") if problems else ()
