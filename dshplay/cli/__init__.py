@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 import importlib
 import sys
 from typing import Any
 
-import click
-
 from dshplay import __version__
 from dshplay.errors import Problem, did_you_mean
+from dshplay.lazy import lazy_patterns
 
-# A run is short, and its imports make many objects and no garbage.
-gc.set_threshold(100_000)
-atexit.register(gc.freeze)
+with lazy_patterns("platform"):  # which click imports, through uuid
+    import click
 
 FAILED, INVALID, DRIFT, UNREACHABLE = 1, 2, 3, 4
 

@@ -12,6 +12,7 @@ MANIFEST = "package.json"
 WORKSPACE = "pnpm-workspace.yaml"
 LOCKFILE = "pnpm-lock.yaml"
 OURS = ".dshplay"
+ARCHIVES = f"{OURS}/bundles"
 REPAIR_SPEC = f"link:{OURS}/repairs/"
 COMPANION_ROW = "dshplay"
 

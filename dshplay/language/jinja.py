@@ -7,8 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
 from typing import Any, Protocol
 
-import jinja2
-from jinja2 import meta, nodes
+from dshplay.lazy import lazy_imports, lazy_patterns
+
+# Only Jinja's bytecode cache and its `urlize` need these.
+with lazy_imports("tempfile"), lazy_patterns("jinja2.utils"):
+    import jinja2
+    from jinja2 import meta, nodes
 
 from dshplay.errors import Position, Problem, did_you_mean
 from dshplay.language import limits, sandbox

@@ -1,7 +1,5 @@
 """`dshplay.lock`: what each git ref, address and version range of a playbook stood for when it was first used."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re
@@ -13,7 +11,6 @@ from dshplay.errors import Position, Problem, did_you_mean
 from dshplay.harness import packages
 from dshplay.harness.syntax.source import Source
 from dshplay.language.plan import Upload
-from dshplay.playbook import git_files
 from dshplay.playbook.files import read_text_file
 from dshplay.playbook.package_files import manifest_in, registry_dependencies
 from dshplay.profile import sources
@@ -110,6 +107,8 @@ class LockFile:
         return self.used[key]
 
     def skill(self, name: str, source: str, path: str) -> Upload:
+        from dshplay.playbook import git_files  # start-up cost
+
         address = sources.git_parts(source)[0]
 
         def look_up() -> Entry:

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 from dshplay.errors import Problem
 from dshplay.harness import packages
-from dshplay.harness.layout import LOCKFILE, MANIFEST, WORKSPACE
+from dshplay.harness.layout import ARCHIVES, LOCKFILE, MANIFEST, WORKSPACE
 from dshplay.harness.syntax.document import parse
-from dshplay.profile import pnpm
 from dshplay.profile.repairs import repair
 from dshplay.profile.stage import Stage
 from dshplay.system import disk
@@ -131,7 +130,7 @@ class Installer:
         stage, profile = self.stage, self.stage.profile
         self._claim_settings(wanted)
         previous = str(profile.dependencies().get(wanted.name))
-        if previous != wanted.spec and previous.startswith(f"file:{pnpm.ARCHIVES}/") and ".." not in previous:
+        if previous != wanted.spec and previous.startswith(f"file:{ARCHIVES}/") and ".." not in previous:
             stage.remove(self.layout.profile / previous.removeprefix("file:"), shown=False)
         profile.set_dependency(wanted.name, wanted.spec)
         archive = self.layout.profile / str(wanted.spec).removeprefix("file:")
@@ -204,6 +203,8 @@ class Installer:
             repair(stage, stage.profile)  # they are copies there, which pnpm does not make
 
     def _build(self, receipt: dict[str, Any], batch: list[Requirement]) -> Path:
+        from dshplay.profile import pnpm  # start-up cost: only a change needs it
+
         directory = pnpm.mirror(self.stage)
         dependencies = self.stage.profile.dependencies()
         settings = self.stage.load(self.layout.workspace) or {"nodeLinker": "hoisted", "autoInstallPeers": False}

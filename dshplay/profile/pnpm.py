@@ -11,7 +11,7 @@ from typing import Any
 from dshplay import store
 from dshplay.errors import Problem, Problems
 from dshplay.harness import packages, workspace
-from dshplay.harness.layout import LOCKFILE, MANIFEST, OURS, REPAIR_SPEC, WORKSPACE
+from dshplay.harness.layout import ARCHIVES, LOCKFILE, MANIFEST, OURS, REPAIR_SPEC, WORKSPACE
 from dshplay.harness.syntax.document import parse
 from dshplay.harness.syntax.writer import dump
 from dshplay.profile.stage import Stage
@@ -19,7 +19,6 @@ from dshplay.store import runtime
 from dshplay.system import disk, programs
 from dshplay.system.native import WINDOWS, filesystem
 
-ARCHIVES = f"{OURS}/bundles"
 _OUT_OF_REACH = r"(?i)FETCH_40[13]|unauthorized|ENOTFOUND|ECONNREFUSED|EAI_AGAIN|timed? ?out|error sending request"
 _SECTIONS = ("dependencies", "devDependencies", "optionalDependencies")
 

@@ -13,9 +13,9 @@ import re
 from collections.abc import Callable
 
 from dshplay.errors import Problem
+from dshplay.harness.layout import ARCHIVES
 from dshplay.language.arguments import BadArgument
 from dshplay.language.plan import Upload
-from dshplay.profile.pnpm import ARCHIVES
 from dshplay.system import programs
 
 _DOWNLOAD_WAIT = 120

@@ -13,12 +13,12 @@ from dshplay.errors import Problem
 from dshplay.language.plan import Claim
 from dshplay.profile import creation, repairs, stored_secrets
 from dshplay.profile.installer import Installer, Requirement
-from dshplay.profile.presets import Presets
-from dshplay.profile.private_values import PrivateValues
 from dshplay.profile.stage import Stage
 from dshplay.store import homes
 
 if TYPE_CHECKING:
+    from dshplay.profile.presets import Presets
+    from dshplay.profile.private_values import PrivateValues
     from dshplay.run.service_control import ServiceControl
 
 Result = dict[str, Any]
@@ -57,7 +57,6 @@ class Host:
         # The harness's side.
         self.harness, self.profile, self.rows = stage.harness, stage.profile, stage.rows
         self.packages = Installer(stage, tasks.upcoming_requirements)
-        self.presets, self.private_values = Presets(stage), PrivateValues(stage)
         self.accepted = stage.context.accepted
         # As in `validate`: nothing has been fetched, and this is not the host that the play is for.
         self.is_rehearsal = stage.context.rehearsal
@@ -118,9 +117,22 @@ class Host:
     def refuse_secrets(self, argv: list[str], instead: str) -> None:
         stored_secrets.refuse_secrets(self._stage, argv, instead)
 
+    # Start-up cost: only a play that uses one of these pays for its imports.
+
+    @cached_property
+    def presets(self) -> Presets:
+        from dshplay.profile.presets import Presets
+
+        return Presets(self._stage)
+
+    @cached_property
+    def private_values(self) -> PrivateValues:
+        from dshplay.profile.private_values import PrivateValues
+
+        return PrivateValues(self._stage)
+
     @cached_property
     def service(self) -> ServiceControl:
-        # Start-up cost: only a play with a service pays for these imports.
         from dshplay.run.service_control import ServiceControl
 
         return ServiceControl(self._stage)

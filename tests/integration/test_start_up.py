@@ -2,6 +2,7 @@
 
 HEAVY = [
     *("asyncio", "concurrent.futures", "dataclasses", "logging", "socket", "ssl", "subprocess", "tarfile", "zipfile"),
+    *("tempfile", "shutil", "dshplay.profile.pnpm", "dshplay.profile.presets", "dshplay.store.runtime"),
     *("http", "urllib.request", "cronsim", "gevent", "pexpect", "pssh"),
     *("dshplay.authoring", "dshplay.keeper", "dshplay.lint", "dshplay.fleet.ssh", "dshplay.wire.payload"),
     *("dshplay.change.cutover", "dshplay.change.trial", "dshplay.change.undo", "dshplay.profile.checks"),

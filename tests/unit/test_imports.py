@@ -12,7 +12,7 @@ from dshplay.wire.payload import LIBRARIES
 
 # Each part may import those before it.
 ON_HOSTS = [
-    *("resources", "secrets", "errors", "harness", "system", "language", "store", "protocol"),
+    *("resources", "lazy", "secrets", "errors", "harness", "system", "language", "store", "protocol"),
     *("stage", "profile", "wire", "service", "change", "run", "keeper", "api"),
 ]
 PARTS = [*ON_HOSTS, "playbook", "fleet", "lint", "authoring", "cli", "__main__"]

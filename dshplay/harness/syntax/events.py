@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from dshplay.harness.syntax.lazy_patterns import lazy_patterns
+from dshplay.lazy import lazy_patterns
 
 with lazy_patterns("yaml.reader", "yaml.resolver", "yaml.constructor"):
     import yaml as yaml

@@ -1,12 +1,14 @@
-"""Imports a library without compiling the regular expressions that it defines, until each is used.
+"""Imports a library without the parts that few runs use, until one does.
 
-PyYAML compiles patterns at import that few runs use. One, in its reader, costs a tenth of a whole run.
+PyYAML, Jinja and click compile patterns and import modules that together cost a tenth of a run that changes nothing.
 """
 
+import importlib
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 _compile = re.compile
@@ -35,3 +37,25 @@ def lazy_patterns(*modules: str) -> Iterator[None]:
         yield
     finally:
         re.compile = _compile
+
+
+class _LazyModule(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        self.withdraw()
+        return getattr(importlib.import_module(self.__name__), name)
+
+    def withdraw(self) -> None:
+        if sys.modules.get(self.__name__) is self:
+            del sys.modules[self.__name__]
+
+
+@contextmanager
+def lazy_imports(*modules: str) -> Iterator[None]:
+    """While this lasts, `import` gives a stand-in for each of the named modules that is not loaded yet."""
+    stand_ins = {name: _LazyModule(name) for name in modules if name not in sys.modules}
+    sys.modules.update(stand_ins)
+    try:
+        yield
+    finally:
+        for stand_in in stand_ins.values():
+            stand_in.withdraw()
