@@ -39,6 +39,7 @@ class Pacing:
     def position(self, running: list[Wait], now: float) -> Position:
         self._follow(running, now)
         was_open = bool(self.long_work)
+        self._note_awaited(now)  # also what has ended since the last look, however long ago that was
         self.long_work &= set(running)
         if not self.long_work:
             if was_open:
@@ -57,8 +58,11 @@ class Pacing:
         """
         if any(each.kind not in _IN_A_TURN for each in self.long_work):
             return frozenset()
-        self._awaited_at |= {each.session: now for each in self.long_work if each.session}
+        self._note_awaited(now)
         return frozenset(session for session, moment in self._awaited_at.items() if now - moment < SHORT)
+
+    def _note_awaited(self, now: float) -> None:
+        self._awaited_at |= {each.session: now for each in self.long_work if each.session and each.kind in _IN_A_TURN}
 
     def _follow(self, running: list[Wait], now: float) -> None:
         for work in self._first_seen.keys() - set(running):
