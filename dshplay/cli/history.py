@@ -59,6 +59,7 @@ def rollback(to: int | None, **where: Any) -> None:
 
     def show(result: dict[str, Any]) -> Iterator[str]:
         yield from resume_lines(result)
-        yield f"undid {', '.join(map(str, result['undone'])) or 'nothing: the home is in that state already'}"
+        if not result.get("postponed"):
+            yield f"undid {', '.join(map(str, result['undone'])) or 'nothing: the home is in that state already'}"
 
-    ask("rollback", where, lambda results: labelled(results, show), to=to)
+    ask("rollback_or_postpone", where, lambda results: labelled(results, show), to=to)

@@ -15,6 +15,7 @@ class PostponedChange(NamedTuple):
     command: list[str]  # that runs it, since the keeper's own code may be another release's
     unless_after: str | None = None  # for a bare restart, the boot on which it was asked for
     error: str | None = None  # why it has failed; it is then only shown
+    back_to: int | None = None  # for a rollback, the entry of the history that it returns to
 
 
 def _record(layout: Layout) -> Path:

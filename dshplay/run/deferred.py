@@ -19,7 +19,7 @@ from dshplay.language.plan import Event, Plan
 from dshplay.protocol import postponed
 from dshplay.protocol.messages import Call
 from dshplay.protocol.postponed import PostponedChange, plays_file
-from dshplay.run import keeper_tasks
+from dshplay.run import keeper_tasks, rollback
 from dshplay.run.play import Acted, run_play
 from dshplay.service import code
 from dshplay.service.keeper_session import KeeperSession
@@ -34,9 +34,9 @@ def _store(layout: Layout, name: str, plans: list[Plan], acted: Acted) -> None:
     disk.write_atomic(plays_file(layout, name), pickle.dumps((plans, acted)))
 
 
-def _postpone(layout: Layout, name: str, what: str, waits: list[str], unless_after: str | None = None) -> None:
+def _postpone(layout: Layout, name: str, what: str, waits: list[str], **details: Any) -> None:
     postponed.drop(layout)
-    postponed.write(layout, PostponedChange(name, what, time.time(), waits, code.keeper_command(layout), unless_after))
+    postponed.write(layout, PostponedChange(name, what, time.time(), waits, code.keeper_command(layout), **details))
 
 
 def hand_over(layout: Layout, plans: list[Plan], acted: Acted, waits: list[str] | None = None) -> None:
@@ -97,8 +97,18 @@ def restart(layout: Layout, progress: Progress, force: bool, unless_after: str) 
     try:
         return keeper_tasks.restart(layout, progress, force, unless_after)
     except Postponed as later:
-        _postpone(layout, os.urandom(6).hex(), "a restart", later.waits, unless_after)
+        _postpone(layout, os.urandom(6).hex(), "a restart", later.waits, unless_after=unless_after)
         return {"resumed": {}, "warnings": [later.notice], "postponed": True}
+
+
+def roll_back(layout: Layout, progress: Progress, to: int | None) -> dict[str, Any]:
+    """Roll back, or keep the rollback for later."""
+    try:
+        return rollback.roll_back(layout, progress, to, may_postpone=True)
+    except rollback.PostponedRollback as later:
+        _postpone(layout, os.urandom(6).hex(), "a rollback", later.waits, back_to=later.to)
+        warnings = [*later.warnings, later.notice]
+        return {"undone": [], "number": None, "resumed": {}, "warnings": warnings, "postponed": True}
 
 
 def run_postponed(layout: Layout, progress: Progress) -> None:
@@ -118,12 +128,15 @@ def run_postponed(layout: Layout, progress: Progress) -> None:
 
 def _try_again(layout: Layout, change: PostponedChange, progress: Progress) -> list[str]:
     """Returns the work that it now has to wait for, if any."""
-    if change.unless_after:
-        try:
+    try:
+        if change.unless_after:
             keeper_tasks.restart(layout, progress, False, change.unless_after)
-        except Postponed as later:
-            return later.waits
-        return []
+            return []
+        if change.back_to is not None:
+            rollback.roll_back(layout, progress, change.back_to, why="a rollback had been kept", may_postpone=True)
+            return []
+    except Postponed as later:
+        return later.waits
     plans, acted = pickle.loads(plays_file(layout, change.name).read_bytes())
     left = _run_plays(plans, acted, progress)
     if left is None:

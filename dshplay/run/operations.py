@@ -72,6 +72,13 @@ def rollback(layout: Layout, progress: Progress, to: int | None, **options: Any)
     return roll_back(layout, progress, to, **options)
 
 
+def rollback_or_postpone(layout: Layout, progress: Progress, to: int | None) -> Result:
+    """For a person's command. A rollout that takes its own changes back has to know that they are gone."""
+    from dshplay.run import deferred
+
+    return deferred.roll_back(layout, progress, to)
+
+
 def undo_task(layout: Layout, progress: Progress, **task: Any) -> Result:
     from dshplay.run import delegated
 
@@ -142,7 +149,7 @@ def _harm_within(layout: Layout, seconds: float) -> str | None:
 OPERATIONS: dict[str, Callable[..., Result]] = {
     each.__name__: each
     for each in (
-        *(status, url, logs, restart, resume, power, history, rollback, rescue, soak),
+        *(status, url, logs, restart, resume, power, history, rollback, rollback_or_postpone, rescue, soak),
         *(clean, receive, hand_over, undo_task, confirm_tasks),
     )
 }

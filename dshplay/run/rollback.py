@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import closing
 from typing import Any
 
-from dshplay.change.interruptions import InsideHarness
+from dshplay.change.interruptions import InsideHarness, Postponed
 from dshplay.change.transaction import Transaction
 from dshplay.change.undo import delegations, history, kept
 from dshplay.change.undo.log import UndoLog
@@ -16,6 +16,12 @@ from dshplay.protocol import postponed
 from dshplay.run.keeper_tasks import command_stage
 from dshplay.service import ownership
 from dshplay.stage.context import Progress
+
+
+class PostponedRollback(Postponed):
+    def __init__(self, waits: list[str], to: int, warnings: list[str]) -> None:
+        super().__init__(waits)
+        self.to, self.warnings = to, warnings
 
 
 def describe_history(layout: Layout) -> dict[str, Any]:
@@ -45,16 +51,19 @@ def roll_back(
     only: int | None = None,
     why: str | None = None,
     accepted: frozenset[str] = frozenset(),
+    may_postpone: bool = False,
 ) -> dict[str, Any]:
     """Undo every change after number `to`, or just number `only`, or the last one that stands.
 
     `history` shows `why`. `accepted` are the rules whose errors this may bring back.
+    With `may_postpone`, a drain that times out under `on_timeout: later` raises PostponedRollback.
     """
     stage = command_stage(layout, progress, accepted)
 
     def stage_it() -> Rollback:
         staged = stage_rollback(stage, to, only)
-        facts = {"undid": staged.route.undo, "to": staged.route.to, "displaced": staged.displaced}
+        facts: dict[str, Any] = {"undid": staged.route.undo, "to": staged.route.to, "displaced": staged.displaced}
+        facts["undoes_epoch"] = staged.first_epoch
         transaction.about |= facts
         if transaction.log:
             transaction.log.record |= facts

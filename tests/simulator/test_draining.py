@@ -9,8 +9,9 @@ from support.simulator.harness import BOOT
 from support.simulator.home import apply, has_succeeded
 
 from dshplay.keeper.gate import gatekeeper
-from dshplay.keeper.gate.pacing import Position
+from dshplay.keeper.gate.pacing import SHORT, Pacing, Position
 from dshplay.protocol import postponed
+from dshplay.protocol.waits import Awaited, Wait
 
 RULES = "- dsh_resume_rules: {{drain_timeout: 20s, on_timeout: {}}}\n"
 
@@ -63,6 +64,15 @@ def test_it_finishes_when_agents_keep_starting_long_calls_in_turn(root, agents, 
         assert world.machine.now - began < 3 * seconds + 10
         check_work(world)
         assert longest_pause(world) < seconds + BOOT + 2 and nothing_is_cut(world)
+
+
+@pytest.mark.parametrize("next_look", [0.1, 5])
+def test_an_agent_waits_a_moment_from_when_its_long_call_is_seen_to_have_ended(next_look):
+    quick, slow = (Wait(Awaited.TOOL, "bash", session) for session in ("quick", "slow"))
+    pacing = Pacing(math.inf)
+    assert pacing.position([quick, slow], 0).parking == {"quick", "slow"}
+    assert pacing.position([slow], next_look).parking == {"quick", "slow"}
+    assert pacing.position([slow], next_look + 2 * SHORT).parking == {"slow"}
 
 
 class AlwaysShut:
@@ -151,6 +161,28 @@ def test_later_keeps_a_restart_too(root):
         world.until(lambda: postponed.read(world.layout) is None)
         assert world.harness not in (harness, None)
         check_work(world)
+
+
+@pytest.mark.parametrize("times", [1, 2])
+def test_later_keeps_a_rollback_too_and_asking_twice_goes_back_once(root, times):
+    with running(root, RULES.format("later")) as world:
+        assert has_succeeded(apply(world, VALUE)) and has_succeeded(apply(world, ROW))
+        server = start_server(world)
+        for _ in range(times):
+            assert "not applied yet" in world.run("rollback_or_postpone", to=None).result["warnings"][-1]
+        assert is_changed(world) and world.run("status").result["later"]["what"] == "a rollback"
+        server.jobs.clear()
+        world.until(lambda: postponed.read(world.layout) is None)
+        assert not is_changed(world) and "large" in world.layout.patch.read_text()
+        check_work(world)
+
+
+def test_a_rollout_s_own_rollback_is_not_kept_for_later(root):
+    with running(root, RULES.format("later")) as world:
+        apply(world, ROW)
+        start_server(world)
+        assert "the drain timed out" in world.run("rollback", to=None).result.message
+        assert postponed.read(world.layout) is None
 
 
 @pytest.mark.parametrize("newer", ["apply", "rollback"])
