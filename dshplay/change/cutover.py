@@ -94,6 +94,7 @@ class Cutover:
                 self._log.note_previous(self._driver.previous(situation.after))
             executor = self._executor(situation, plan)
             executor.run(plan.cutover)
+            executor.mark_undone(self._log.undoes_epoch)
         executor.run(plan.afterwards)
         self._standstill.release()
         return executor.outcome()

@@ -17,6 +17,8 @@ from dshplay.change.plan import Situation, explain
 from dshplay.change.reasons import Cause, Reason
 from dshplay.change.steps import ChangePlan, Phase, Step, Way
 from dshplay.errors import Problem
+from dshplay.protocol import epochs
+from dshplay.protocol.messages import Call
 from dshplay.protocol.service_spec import read_service
 from dshplay.service.keeper_session import KeeperSession, Resumed
 from dshplay.service.managers.choice import manager_for
@@ -153,6 +155,9 @@ class Executor:
             self._warn(f"{new} cannot read the newer session logs, which are now in {aside}")
 
     def _write(self) -> None:
+        if (self.plan.switches or self.situation.harness.is_running) and epochs.are_counted(self._layout):
+            self._log.note_epoch(epochs.read(self._layout).current + 1)
+            epochs.begin_next(self._layout)
         self._files.write()
 
     def _refresh_manager(self) -> None:
@@ -257,4 +262,15 @@ class Executor:
         self._is_new_boot = self._driver.start_previous(self._log.previous, self.situation.after)
 
     def _close_log(self) -> None:
+        self.mark_undone(self._log.epoch)
         self._files.close_log()
+
+    def mark_undone(self, first_epoch: int | None) -> None:
+        """Have the keeper resume the turns that have failed since that epoch. The old files must be in force."""
+        if first_epoch is None:
+            return
+        # A key changes without a reload, and a turn must not be resumed before the harness has the old one back.
+        if self.situation.before and self._is_alive() and self._log.has_written(self._layout.credentials):
+            with suppress(Problem):
+                self._keeper.ask(Call.RELOAD_ROWS, rows=[])
+        epochs.begin_next(self._layout, undone_since=first_epoch)

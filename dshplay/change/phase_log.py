@@ -58,6 +58,24 @@ class PhaseLog:
         self._save({Phase.SWITCHED.value: True, **facts})
 
     @property
+    def epoch(self) -> int | None:
+        """The first in which agents may have worked on the change."""
+        epoch: int | None = self._record.get("epoch")
+        return epoch
+
+    def note_epoch(self, epoch: int) -> None:
+        self._save({"epoch": self._record.get("epoch", epoch)})
+
+    @property
+    def undoes_epoch(self) -> int | None:
+        """For a rollback, the first epoch of the changes that it takes back."""
+        epoch: int | None = self._record.get("undoes_epoch")
+        return epoch
+
+    def has_written(self, path: Path) -> bool:
+        return any(change.path == path.resolve() for change in self._log.changes)
+
+    @property
     def is_for_application(self) -> bool:
         return bool(self._record.get("desktop"))
 

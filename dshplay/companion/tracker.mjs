@@ -3,6 +3,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { Activity, unknownReport } from "./activity.mjs";
 import { carryoverOf } from "./carryover.mjs";
 import { RETRY_MS, whenThereIsRoom } from "./disk-full.mjs";
+import { FailedTurns } from "./failed-turns.mjs";
 import { Journal } from "./journal.mjs";
 
 const HEARTBEAT_MS = 15_000;
@@ -15,6 +16,7 @@ export class Tracker {
   #harness;
   #stateDir;
   #notify;
+  #failedTurns;
   #unsaved = new Set(); // sessions whose record could not be written
   #retry;
   #dirty = new Set();
@@ -31,6 +33,7 @@ export class Tracker {
     this.#stateDir = stateDir;
     this.#notify = notify;
     this.journal = new Journal(stateDir);
+    this.#failedTurns = new FailedTurns(harness, stateDir);
     this.#watchAgents();
     this.#watchCalls();
     this.#watchReloads();
@@ -105,7 +108,11 @@ export class Tracker {
 
   #endTurn(activity, { turn, how, byPerson, error }) {
     const { agent, parent } = activity;
-    const goal = this.journal.get(agent.id)?.goal ?? null;
+    // Not yet brought up to date, so it has the goal that an error has just disarmed.
+    const record = this.journal.get(agent.id);
+    const goal = record?.goal ?? null;
+    if (how === "error" && !this.#frozen) this.#failedTurns.keep(record ?? { session: agent.id, parent }, turn, activity.claimed);
+    this.#failedTurns.turnEnded(agent.id);
     const ended = new Set(activity.claimed);
     if (this.#frozen || (this.#unloading.size && how === "aborted" && !byPerson)) this.#cut(agent.id);
     else this.#notify("turnEnded", { session: agent.id, parent, turn, kind: how, error, goal });

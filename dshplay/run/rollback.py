@@ -74,16 +74,21 @@ def roll_back(
     with stage.findings.cleanup, closing(transaction):
         try:
             transaction.recover()
-            # That change has not happened, so it is the last one to take back.
-            if why is None and (warning := postponed.replace(layout)):
+            replaced = postponed.read(layout)
+            if why is None and replaced and (warning := postponed.replace(layout)):
                 stage.warn(warning)
-                if to is None and only is None:
+                # A change that has not happened yet is the last one to take back.
+                if to is None and only is None and replaced.back_to is None:
                     return {"undone": [], "number": None, "resumed": {}, "warnings": stage.findings.warnings}
             _lock_unchanged(transaction)
             staged = stage_it()
             if not staged.route.undo:  # the home is in that state already
                 return {"undone": [], "number": None, "resumed": {}, "warnings": stage.findings.warnings}
-            transaction.run()
+            transaction.run(may_postpone=may_postpone)
+        except Postponed as later:
+            raise PostponedRollback(
+                later.waits, transaction.about["to"] if to is None else to, stage.findings.warnings
+            ) from None
         except InsideHarness:
             raise Problem("an agent cannot roll back the harness that it runs in", "run this from a terminal") from None
     assert transaction.entry

@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { deliver } from "../../dshplay/companion/delivery.mjs";
 import { whenThereIsRoom } from "../../dshplay/companion/disk-full.mjs";
 import { awaitResume } from "../../dshplay/companion/resume-barrier.mjs";
-import { readStored, writeStored } from "../../dshplay/companion/stored.mjs";
+import { listStored, readStored, writeStored } from "../../dshplay/companion/stored.mjs";
 import { FakeHarness, prompt, settle, temporaryDirectory } from "./fake-harness.mjs";
 
 async function withQueuedPrompt(t) {
@@ -40,6 +40,23 @@ test("a prompt that is dropped after SIGINT is handed over by the next boot", as
   emptyInbox();
   await settle();
   assert.deepEqual(new FakeHarness(t, harness.stateDir).start().queuesIn("handoffs"), [["typed"]]);
+});
+
+test("a turn that ends in an error is kept, with its prompt and the epochs that its step ran in", async (t) => {
+  const harness = new FakeHarness(t).start();
+  const [agent, work] = [harness.load("one"), path.join(harness.stateDir, "work")];
+  for (const [turn, kind] of ["completed", "error"].entries()) {
+    writeStored(path.join(work, "epochs.json"), { current: 3 });
+    harness.log(agent, "turn/start", { turn });
+    harness.ctx.emit("agent/inbox/claimed", { agent, message: prompt(kind) });
+    harness.ctx.waterfall("agent/request", { agent }, () => {});
+    writeStored(path.join(work, "epochs.json"), { current: 4 });
+    harness.log(agent, "turn/end", { turn, reason: { kind } });
+    await settle();
+  }
+  assert.deepEqual([harness.queuesIn("failed"), harness.queuesIn("handoffs")], [[["error"]], []]);
+  const [name] = listStored(path.join(work, "failed"));
+  assert.deepEqual(readStored(path.join(work, "failed", name)).failed_in, [3, 4]);
 });
 
 async function afterRestart(t, link) {

@@ -16,6 +16,7 @@ from dshplay.keeper.resume.outcome import Fate
 from dshplay.keeper.resume.resumer import Resumer
 from dshplay.keeper.resume.session_facts import Goal, SessionFacts, Turn
 from dshplay.keeper.settings import Settings
+from dshplay.protocol import epochs
 from dshplay.protocol.resume_rules import ResumeRules
 
 DAY = 86400
@@ -156,6 +157,20 @@ def test_a_damaged_record_is_set_aside_and_the_others_are_delivered(home, conten
     assert home.prompts() == ["b"] and (home.work / "handoffs" / "bad.damaged").read_text() == content
 
 
+def test_only_turns_that_ran_on_an_undone_change_are_resumed_and_old_failures_are_forgotten(home):
+    failures = {"before": [0, 0], "into": [0, 1], "during": [1, 1], "out_of": [1, 2], "after": [2, 2]}
+    for name, failed_in in failures.items():
+        home.store("failed", name, session=name, queue=[name], failed_in=failed_in)
+    home.store("failed", "old", session="old", failed_in=[0, 0], down=time.time() - 2 * DAY)
+    epochs.begin_next(home.settings.layout)
+    home.run()
+    assert not home.delivered
+    epochs.begin_next(home.settings.layout, undone_since=1)
+    home.run()
+    assert home.prompts() == ["during", "into", "out_of"]
+    assert sorted(path.stem for path in (home.work / "failed").iterdir()) == ["after", "before"]
+
+
 def test_a_later_record_that_does_not_say_leaves_a_stop_standing():
     stopped = Handoff("a", stopped=True)
     assert merged([stopped, Handoff("a", mission="go")]).stopped
@@ -174,6 +189,10 @@ FACTS = SessionFacts(turns=(Turn(1, "interrupted"),), goal=Goal("g", 1, "active"
         ({}, {"logged": {"typed"}}, {}, (Fate.RESUMED, True, 0, True)),
         ({}, {"turns": (Turn(1, "completed"),)}, {}, (Fate.RESUMED, False, 1, True)),
         ({}, {"turns": (Turn(2, "aborted", True),)}, {}, (Fate.LEFT, False, 1, False)),
+        ({}, {"turns": (Turn(1, "error"),)}, {}, (Fate.RESUMED, False, 1, True)),
+        ({"failed_in": (1, 1)}, {"turns": (Turn(1, "error"),)}, {}, (Fate.RESUMED, True, 1, True)),
+        ({"failed_in": (1, 1)}, {"turns": (Turn(2, "completed"),)}, {}, (Fate.RESUMED, False, 1, True)),
+        ({"failed_in": (1, 1)}, {"turns": (Turn(2, "aborted", True),)}, {}, (Fate.LEFT, False, 1, False)),
         ({"stopped": True}, {}, {}, (Fate.LEFT, False, 1, False)),
         ({"stopped": True, "mission": "go"}, {}, {}, (Fate.RESUMED, True, 1, False)),
         ({}, {"goal": Goal("g", 1, "paused", changed_at=1000.2)}, {}, (Fate.RESUMED, True, 1, True)),

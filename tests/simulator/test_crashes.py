@@ -5,13 +5,8 @@ import os
 from random import Random
 
 import pytest
-from support.simulator.changes import (
-    CHANGES,
-    survives,
-    undisturbed,
-)
+from support.simulator.changes import CHANGES, VICTIMS, survives, undisturbed
 
-VICTIMS = ("caller", "keeper", "harness")
 SINGLY_AND_IN_PAIRS = [*itertools.combinations(VICTIMS, 1), *itertools.combinations(VICTIMS, 2)]
 
 

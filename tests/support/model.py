@@ -54,6 +54,7 @@ class Model(ThreadingHTTPServer):
         super().__init__(address, _Handler)
         self.url = "http://{}:{}".format(*self.server_address)
         self.scripts, self.requests, self.cut = {}, [], []
+        self.revoked = {}  # for each key that it does not take, the requests that it has refused
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def script(self, name, *steps):
@@ -133,9 +134,12 @@ class _Handler(BaseHTTPRequestHandler):
             step = model.scripts.get("compact", [{}])[0]
             request = Request("compaction", body | {"tools": [], "messages": []})
         elif body.get("tools"):
-            key = self.headers.get("Authorization", "").removeprefix("Bearer ")
+            key = self.headers.get("x-api-key") or self.headers.get("Authorization", "").removeprefix("Bearer ")
             request = Request(self.headers["x-deepseek-harness-session-id"], body, key)
             step = next(iter(model.scripts.get(request.script, ())[request.step :]), {})
+            if key in model.revoked:
+                model.revoked[key].append(request)
+                request, step = None, {"status": 401}
         model.requests += [request] if request else []
         self.send_response(step.get("status", 200))
         self.send_header("Content-Type", "text/event-stream")

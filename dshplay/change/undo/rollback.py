@@ -25,6 +25,7 @@ class Rollback(NamedTuple):
     route: Route
     displaced: list[str]  # trees that it replaces, and that hold someone else's work
     delegations: list[Delegation]  # what other users must undo, in this order
+    first_epoch: int | None  # in which agents may have worked on what it undoes
 
 
 def timeline(entries: dict[int, UndoLog | None]) -> Timeline:
@@ -42,7 +43,7 @@ def stage_rollback(stage: Stage, to: int | None, only: int | None = None) -> Rol
     entries = history.entries(stage.layout)
     route = timeline(entries).back_to(to) if only is None else timeline(entries).without(only)
     paths: dict[Verdict, list[str]] = {verdict: [] for verdict in Verdict}
-    delegations = []
+    delegations, epochs = [], []
     for number in route.undo:
         log = entries[number]
         if log is None:
@@ -53,8 +54,9 @@ def stage_rollback(stage: Stage, to: int | None, only: int | None = None) -> Rol
             stage.warn(f"{change.path} is left as it is: it is outside this home, which is a copy")
         for change in reversed(log.changes):
             paths[revert(stage, change, log.directory)].append(str(change.path))
+        epochs += [log.record["epoch"]] if "epoch" in log.record else []
         delegations += [each for each in reversed(log.delegations) if each.number]
     for verdict, (message, fix) in _REFUSALS.items():
         if paths[verdict]:
             raise Problem("\n".join([message, *dict.fromkeys(paths[verdict])]), fix)
-    return Rollback(route, paths[Verdict.DISPLACES], delegations)
+    return Rollback(route, paths[Verdict.DISPLACES], delegations, min(epochs, default=None))

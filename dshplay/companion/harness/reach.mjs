@@ -88,11 +88,11 @@ function whyNotInForce({ fiber: standIn, options }) {
 
 /** Has the harness read its patch files now, and not after its watcher's two seconds. Returns the values that it refused. */
 export async function reloadRows(ctx, { rows: ids }) {
-  const hmr = service(ctx, "hmr");
-  if (typeof hmr.reconcileProfile !== "function") throw new Error("this harness cannot be told to reload");
   // The keys first, since a row may need a new one, and their own watcher takes a moment too.
   const credentials = ctx.get("credentials");
   await credentials?.enqueue?.(() => credentials.refresh()).catch(() => {});
+  const hmr = service(ctx, "hmr");
+  if (typeof hmr.reconcileProfile !== "function") throw new Error("this harness cannot be told to reload");
   // It also rejects for a row that fails, which the health check goes on to name.
   await hmr.runExclusive(() => hmr.reconcileProfile()).catch(() => {});
   const rows = [...service(ctx, "loader").entries()].filter(({ options }) => ids.includes(options.id));

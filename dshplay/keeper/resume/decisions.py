@@ -15,6 +15,10 @@ from dshplay.protocol.resume_rules import ResumeRules
 _SAME_INSTANT = 1  # seconds
 _CONTINUE_ID = "dshplay-continue-"
 _MISSION_ID = "dshplay-mission-"
+_AFTER_UNDO = (
+    "Your turn failed on a change to the harness, which has been undone. "
+    "Go on from where you were, and do not redo what is done."
+)
 
 
 @dataclass(frozen=True)
@@ -68,12 +72,15 @@ def _was_cut_mid_turn(work: Handoff, facts: SessionFacts) -> bool:
     last = facts.last_turn
     if last is None or not work.active or facts.is_running or _has_moved_on(work, facts):
         return False
+    if last.end == "error":
+        return work.failed_in is not None and last.number == work.turn
     return last.end in (None, "interrupted", "aborted") and not last.stopped_by_person
 
 
 def _note(work: Handoff, facts: SessionFacts, rules: ResumeRules, must_wake: bool) -> str | None:
     was_cut = _was_cut_mid_turn(work, facts)
-    lines = [rules.message] if was_cut or must_wake else []
+    go_on = _AFTER_UNDO if work.failed_in else rules.message
+    lines = [go_on] if was_cut or must_wake else []
     lines += [
         f"Your {tool} call was waiting for approval and never ran. Make it again if you still need it."
         for tool in (work.approvals if was_cut else ())
@@ -118,7 +125,7 @@ def decide(
 
     if work.parent and decision.queue and not (decision.note or facts.is_running):
         why = "a subagent's queue cannot be put back without waking it"
-        return Decision(why, held=replace(work, why=why))
+        return Decision(why, held=replace(work, why=why, held_for="subagent-queue"))
     return decision
 
 
@@ -129,21 +136,22 @@ def _within_limits(in_full: Decision, work: Handoff, rules: ResumeRules, now: fl
     whole_queue = (*in_full.withdraw, *(item.id for item in in_full.queue))
     if strikes > rules.max_resumes and (in_full.wake or in_full.rearm):
         why = f"it has been through {work.strikes} crashes without progress"
-        return Decision(why, withdraw=whole_queue, held=replace(work, why=why))
+        return Decision(why, withdraw=whole_queue, held=replace(work, why=why, held_for="crashes"))
 
     age = now - work.down
     is_goal_old = bool(in_full.rearm) and rules.goal_max_age is not None and age > rules.goal_max_age
     rearm = None if is_goal_old or (rules.goals == "none" and not work.truncated) else in_full.rearm
     if in_full.wake and age > rules.max_age:
         why = f"its work is older than max_age ({duration_text(rules.max_age)})"
-        held = replace(work, why=why, goal=work.goal if is_goal_old else None)
+        held = replace(work, why=why, held_for="age", goal=work.goal if is_goal_old else None)
         return Decision(why, withdraw=whole_queue, rearm=rearm, strikes=strikes, held=held)
 
     allowed = replace(in_full, rearm=rearm, strikes=strikes)
     if rules.sessions == "none" and not (work.mission or work.truncated):
         allowed = replace(allowed, note=None, wake=False)
     if is_goal_old:
-        held = Handoff(work.session, work.down, goal=work.goal, why="its goal is older than goal_max_age")
+        why = "its goal is older than goal_max_age"
+        held = Handoff(work.session, work.down, goal=work.goal, why=why, held_for="goal-age")
         allowed = replace(allowed, held=held)
     done = {
         "continued": allowed.note,

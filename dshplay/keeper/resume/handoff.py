@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+HeldFor = Literal["crashes", "age", "goal-age", "subagent-queue", "failure"]
 
 
 class Queued(NamedTuple):
@@ -41,16 +43,21 @@ class Handoff:
     drained: bool = True
     mission: str | None = None
     truncated: bool = False  # its answer reached the output limit
+    failed_in: tuple[int, int] | None = None  # the first and last epoch of a step that ended in an error
     not_before: float = 0
     not_on: str | None = None  # the boot during which it must not be delivered
     why: str | None = None  # it is held
+    held_for: HeldFor | None = None  # the same as a value; older records lack it
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Handoff:
-        """Read a stored record. Raises KeyError or TypeError if it is not one."""
+        """Read a stored record. Raises KeyError, TypeError or ValueError if it is not one."""
         known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
         known |= {name: tuple(known.get(name, ())) for name in ("jobs", "approvals")}
         known["queue"] = tuple(Queued(item["target"], item["message"]) for item in known.get("queue", ()))
+        if known.get("failed_in"):
+            first, last = known["failed_in"]
+            known["failed_in"] = (int(first), int(last))
         handoff = cls(**known)
         if not isinstance(handoff.session, str) or not all(item.id and item.request_id for item in handoff.queue):
             raise TypeError("not a handoff")

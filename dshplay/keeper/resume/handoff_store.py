@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 from dshplay.errors import Problem
@@ -28,7 +29,7 @@ class HandoffStore:
                 found[path.name] = Handoff.from_json({"down": path.stat().st_mtime} | disk.read_state(path))
             except FileNotFoundError:
                 continue
-            except (Problem, KeyError, TypeError, AttributeError):
+            except (Problem, KeyError, TypeError, ValueError, AttributeError):
                 if path.exists():  # otherwise the companion has just taken it
                     log.error("the record %s is damaged, and is set aside", path.name)
                     path.rename(path.with_suffix(".damaged"))
@@ -44,6 +45,13 @@ class HandoffStore:
         disk.make_private_directory(self.directory)
         disk.write_state(self.directory / name, stored, spared=True)
         return name
+
+    def move(self, name: str, to: HandoffStore) -> None:
+        """Move a record to another store, which needs no room on the disk."""
+        disk.make_private_directory(to.directory)
+        with suppress(FileNotFoundError):
+            disk.spare(self.directory / name).replace(disk.spare(to.directory / name))
+        (self.directory / name).replace(to.directory / name)
 
     def remove(self, *names: str) -> None:
         for name in names:

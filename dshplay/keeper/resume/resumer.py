@@ -14,6 +14,7 @@ from dshplay.keeper.events import Events
 from dshplay.keeper.link import CompanionLink
 from dshplay.keeper.resume import decisions
 from dshplay.keeper.resume.decisions import Decision
+from dshplay.keeper.resume.failed_turns import FailedTurns
 from dshplay.keeper.resume.handoff import Handoff, merged
 from dshplay.keeper.resume.handoff_store import HandoffStore, Records
 from dshplay.keeper.resume.outcome import Fate, Outcome
@@ -54,6 +55,7 @@ class Resumer:
         self._held = HandoffStore(work / "held")
         # The work of sessions that could not be found. An archived one may come back.
         self._orphaned = HandoffStore(work / "orphaned")
+        self._failed = FailedTurns(settings.layout)
         self._outcomes: dict[str, Outcome] = {}
         self._retries: dict[str, _Retry] = {}
         self._lock = asyncio.Lock()
@@ -64,8 +66,12 @@ class Resumer:
         """The sessions whose work is waiting to be delivered."""
         return list(self._waiting.by_session())
 
+    def held(self) -> list[Handoff]:
+        """The work that waits for a person to resume it."""
+        return [merged(records.values()) for records in self._held.by_session().values()]
+
     def held_reasons(self) -> dict[str, str]:
-        return {session: merged(records.values()).why or "" for session, records in self._held.by_session().items()}
+        return {work.session: work.why or "" for work in self.held()}
 
     def take_outcomes(self) -> Resumed:
         """What has become of each session since the last call."""
@@ -74,6 +80,7 @@ class Resumer:
 
     def due(self) -> dict[str, Records]:
         """The work that can be delivered now."""
+        self._failed.move_undone_to(self._waiting)
         waiting = self._waiting.by_session()
         return {session: records for session, records in waiting.items() if self._is_due(session, records)}
 
@@ -163,7 +170,7 @@ class Resumer:
                 self._events.wake_in(rules.retry_interval)
                 return None
             outcome = Outcome(Fate.FAILED, f"it could not be resumed in {tries} tries: {problem.message}")
-            self._keep(self._held, replace(work, why=outcome.why))
+            self._keep(self._held, replace(work, why=outcome.why, held_for="failure"))
             self._waiting.remove(*records)
         self._retries.pop(work.session, None)
         return outcome

@@ -82,6 +82,11 @@ class Agent:
         self.session.turns[-1].update(end=how, byPerson=by_person)
         self.doing = self.due = None
 
+    def fail(self):
+        """As on an error of the model: the goal is disarmed, and the queue waits for whatever wakes the agent next."""
+        self._end_turn("error")
+        self.is_armed = False
+
     def stop_by_person(self):
         self._end_turn("aborted", by_person=True)
         self.is_stopped, self.session.unanswered = True, None

@@ -21,6 +21,7 @@ VALUE = "- dsh_row: {id: model, config: {name: large}}\n"
 FAILING_VALUE = "- dsh_row: {id: model, config: {fails: true}}\n"
 VARIABLE = "- dsh_env: {name: LEVEL, value: second}\n"
 MISSION = "look around"
+VICTIMS = ("caller", "keeper", "harness")
 
 
 class Change(NamedTuple):
@@ -149,7 +150,10 @@ def settle(world):
     world.machine.run_until(is_over, 200)
     if not _is_settled(world):
         assert is_stuck(), "the keeper has not put the home right"
+        crashes = len(world.crashed)
         apply(world, "- debug:")
+        if len(world.crashed) > crashes:  # that run has met a crash too
+            settle(world)
         if (service := read_service(world.layout)) and service.running:
             world.run("resume", session=None, mission=None)
         world.until(lambda: _is_settled(world))
@@ -205,8 +209,9 @@ def undisturbed(root, change):
     return moments, new
 
 
-def survives(root, change, new, crashes):
+def survives(root, change, new, crashes, delay=0):
     with at_work(root, change) as world:
+        world.wait(delay)
         old, world.crashes = files_of(world), crashes
         caller = make(world, change)
         settle(world)

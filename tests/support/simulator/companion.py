@@ -3,6 +3,7 @@
 import json
 import os
 
+from dshplay.protocol import epochs
 from dshplay.system import disk
 from support.simulator.agents import message
 
@@ -133,6 +134,14 @@ class Companion:
         for name, record in self.records.items():
             self._file(name).write_text(json.dumps({"format": 1, **record}))
             os.utime(self._file(name), (self.world.time(),) * 2)
+
+    def keep_failed_turn(self, name, agent):
+        epoch, failed = epochs.read(self.world.layout).current, self.live.with_name("failed")
+        record = self._record(name, agent) | {"queue": [], "drained": True, "failed_in": [epoch, epoch]}
+        failed.mkdir(exist_ok=True)
+        (failed / f"{name}-{record['turn']}.json").write_text(
+            json.dumps({"format": 1, "down": self.world.time(), **record})
+        )
 
     def _record(self, name, agent):
         session = agent.session

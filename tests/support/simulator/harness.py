@@ -26,7 +26,7 @@ def rows_on_disk(layout):
 
 
 class Harness:
-    """A row with `fails: true` in its config passes the trial, and fails live."""
+    """A row with `fails: true` in its config passes the trial, and fails live. So does each step that meets it."""
 
     def __init__(self, world, is_application=False):
         self.world, self.machine, self.is_application = world, world.machine, is_application
@@ -85,6 +85,9 @@ class Harness:
             is_gate_open = not self.companion or self.companion.lets_pass(name)
             if agent.advance(now, is_gate_open) and self.is_unwell:
                 self.world.steps_on_failed_rows += 1
+                if self.companion:
+                    self.companion.keep_failed_turn(name, agent)
+                agent.fail()
         if self.companion:
             self.companion.report()
 
