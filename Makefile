@@ -10,7 +10,7 @@ CONTAINED := XDG_DATA_HOME="$(WORK)/data" XDG_CACHE_HOME="$(WORK)/cache" XDG_STA
 	npm_config_cache="$(WORK)/cache/npm" PKG_NATIVE_CACHE_PATH="$(WORK)/cache"
 DSHPLAY := $(CONTAINED) $(BIN)/dshplay
 
-.PHONY: quickstart quickstart-stop test test-all test-faults test-rows test-suspend test-windows record-ansible lint docs bench
+.PHONY: quickstart quickstart-stop test test-all test-faults test-simulator test-rows test-suspend test-windows record-ansible lint docs bench
 
 quickstart: .venv/installed
 	@$(DSHPLAY) apply playbooks/quickstart.yml -e port=$(PORT)
@@ -34,6 +34,11 @@ test-rows: .venv/developing
 test-faults: .venv/developing
 	$(CONTAINED) FAULT_ROUNDS=$(ROUNDS) FAULT_SEED=$(SEED) $(BIN)/pytest -n 3 -rP tests/faults/test_faults.py $(ARGS)
 	$(CONTAINED) FUZZ_ROUNDS=20000 $(BIN)/pytest -n 2 tests/integration/test_dialect.py -k edit
+
+# Random changes and crashes on the simulator. 100,000 rounds take about half an hour.
+test-simulator: ROUNDS = 100000
+test-simulator: .venv/developing
+	$(CONTAINED) SIMULATOR_ROUNDS=$(ROUNDS) SIMULATOR_SEED=$(SEED) $(BIN)/pytest -n auto tests/simulator/test_random_rounds.py $(ARGS)
 
 # Needs root and qemu, and takes several minutes.
 test-suspend: .venv/developing
