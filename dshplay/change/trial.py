@@ -26,7 +26,7 @@ from dshplay.profile.creation import ensure_profile
 from dshplay.profile.repairs import repair
 from dshplay.profile.stage import Stage
 from dshplay.protocol.service_spec import boot_wait
-from dshplay.service import environment
+from dshplay.service import environment, launch
 from dshplay.stage.context import RunContext
 from dshplay.store.release import NO_TELEMETRY
 from dshplay.system import disk, programs
@@ -155,6 +155,7 @@ class Trial:
             overlay.write_text(json.dumps([*self._isolation(home), {"insert": [probe]}], default=to_json_form))
             web = ["--no-open", "--port", "0"] if self.tree.find("web-startup") else []
             own = arguments_for_copy(service.declared.get("args", ()), workdir) if service else []
+            web += launch.address_options(stage, service.declared) if service and web else []
             finished = self.run(home.layout, "--patch", overlay, *web, *own, cwd=home.workdir)
 
             originals = {copy: place for place, copy in home.stand_ins.items()}

@@ -15,7 +15,7 @@ from dshplay.cli.asking import ask, labelled, on_hosts, resume_lines
 @click.command()
 @on_hosts
 def url(**where: Any) -> None:
-    """Print the login address, which holds the token."""
+    """Print the address that logs you in to the page. It holds the token."""
     ask("url", where, lambda results: labelled(results, lambda result: [result["url"]]))
 
 

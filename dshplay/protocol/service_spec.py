@@ -10,6 +10,7 @@ from dshplay.protocol.words import Word
 from dshplay.system import disk
 
 BOOT_WAIT = 90
+DEFAULT_PORT = 3080
 _OPTIONAL = ("default_workdir", "executable_script")
 ReadState = Callable[[Path], dict[str, Any]]
 

@@ -37,7 +37,9 @@ def rescue(layout: Layout, progress: Progress, step: str, **arguments: Any) -> R
 
 
 def url(layout: Layout, _progress: Progress) -> Result:
-    return {"url": service_status.login_url(layout)}
+    from dshplay.service.page_address import page_addresses
+
+    return page_addresses(layout)
 
 
 def logs(layout: Layout, _progress: Progress, lines: int) -> Result:

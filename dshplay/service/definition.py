@@ -116,7 +116,9 @@ def follow_runtime(stage: Stage) -> None:
     old = stage.service()
     executable = str(stage.harness.release.executable)
     if old and not old.adopted and old.executable != executable:
-        spec = old._replace(executable=executable, executable_script=None, argv=[executable, *old.argv[1:]])
+        # Which options there are for a public address depends on the release.
+        argv = launch.command_line(stage, old.declared) if "public_url" in old.declared else [executable, *old.argv[1:]]
+        spec = old._replace(executable=executable, executable_script=None, argv=argv)
         stage.write_state(stage.layout.service, spec.stored())
         _stage_files(stage, spec, old)
 

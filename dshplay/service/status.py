@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
-from dshplay.protocol.service_spec import ServiceSpec, boot_wait, read_service
+from dshplay.protocol.service_spec import DEFAULT_PORT, ServiceSpec, boot_wait, read_service
 from dshplay.protocol.status import HarnessState, KeeperStatus
 from dshplay.service import liveness
 from dshplay.service.keeper_client import Client
@@ -41,7 +41,8 @@ class Status(NamedTuple):
         }
 
 
-def _ask(layout: Layout, call: str) -> Any:
+def ask_if_there(layout: Layout, call: str) -> Any:
+    """Ask the keeper, without starting one. None if there is no answer."""
     if client := Client.connect(layout):
         with client, suppress(Problem):
             return client.ask(call, patience=10)
@@ -50,7 +51,7 @@ def _ask(layout: Layout, call: str) -> Any:
 
 def read_status(layout: Layout) -> Status:
     service = read_service(layout)
-    said: KeeperStatus | None = _ask(layout, "status")
+    said: KeeperStatus | None = ask_if_there(layout, "status")
     state, pid = (said["state"], said["pid"]) if said else ("offline", None)
     if pid is None and (running := running_harnesses(layout)):
         pid = running[0].pid
@@ -76,10 +77,20 @@ def report(layout: Layout) -> dict[str, Any]:
     return found.as_json() | {"version": versions.harness, "bundles": versions.bundles, "keeper_answers": not is_silent}
 
 
+def _logged_url(layout: Layout, service: ServiceSpec) -> str | None:
+    printed: list[str] = re.findall(r"(?m)^dsh web: (\S+)", "\n".join(disk.tail(layout.log, 100_000)))
+    if not (printed and "public_url" in service.declared):
+        return printed[-1] if printed else None
+    # The harness may have printed the public address in place of its own.
+    host, port = service.declared.get("host", "127.0.0.1"), service.declared.get("port", DEFAULT_PORT)
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}/?{printed[-1].partition('?')[2]}"
+
+
 def login_url(layout: Layout) -> str:
-    address: str | None = _ask(layout, "url")
-    if not address and read_service(layout) and read_status(layout).state == "online":
-        address = next(reversed(re.findall(r"(?m)^dsh web: (\S+)", "\n".join(disk.tail(layout.log, 100_000)))), None)
+    """Return the address that the harness listens on, with the token that logs a person in."""
+    address: str | None = ask_if_there(layout, "url")
+    if not address and (service := read_service(layout)) and read_status(layout).state == "online":
+        address = _logged_url(layout, service)
     if not address:
         raise Problem(f"dshplay runs no harness with a web page in {layout.home}", "start one with dsh_service")
     return address
