@@ -33,6 +33,8 @@ from dshplay.system import disk, programs
 
 # Long enough for a plugin that throws from its first timer.
 _SETTLE = 0.4
+# These keep the copy off the real ports and files.
+_PRELOADS = (resources.COMPANION / "ports.cjs", resources.COMPANION / "shadow.cjs")
 # They wait for a task on the command line, or a client on standard input.
 _RUNNERS = ("headless-startup", "headless-runner", "sdk-app-startup", "sdk-jsonrpc-server", "acp-app-startup", "acp")
 _KEY_FAULTS = ("MISSING_CREDENTIAL", "INVALID_CREDENTIAL")  # which a placeholder shows as the real key would
@@ -66,7 +68,7 @@ class Trial:
     def run(self, copy: Layout, *arguments: str | Path, cwd: Path | None = None) -> programs.Finished:
         service = self.stage.service()
         env = without_secrets(environment.inherited() | ({**service.inherited, **service.env} if service else {}))
-        preload = f"--require {json.dumps(str(resources.COMPANION / 'ports.cjs'), ensure_ascii=False)}"
+        preload = " ".join(f"--require {json.dumps(str(each), ensure_ascii=False)}" for each in _PRELOADS)
         env |= {"DSH_HOME": str(copy.home), "NODE_OPTIONS": f"{env.get('NODE_OPTIONS', '')} {preload}", **NO_TELEMETRY}
         argv = [self.stage.harness.release.executable, "--profile", copy.profile_name, *arguments]
         return programs.run(

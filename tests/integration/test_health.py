@@ -155,6 +155,26 @@ def test_a_plugin_that_has_always_vetoed_sessions_fails_the_first_start(live):
 
 
 @pytest.mark.slow
+def test_a_plugin_that_is_added_by_hand_and_vetoes_sessions_shows_until_one_opens(live, version):
+    site, live.site.version = live.site, version
+    live.start().session("before")
+    vetoes = f"fs.existsSync('{live.file('cue')}')"
+    plugin = site.write(
+        site.home / "plugins/veto.mjs", "import fs from 'fs';" + VETO.replace("throw", f"if ({vetoes}) throw")
+    )
+    site.with_patch(f"{site.patch.read_text().replace('[]', '')}\n- insert: [{{id: veto, name: {plugin}}}]")
+    live.until(lambda: "veto" in live.api.rows())
+    live.file("cue").touch()
+    with pytest.raises(Exception, match="vetoed"):
+        live.api.create(live.cwd, "refused")
+    assert all(each in live.run("status").output for each in ("degraded", "vetoed"))
+    assert "no agent can work" in live.run("apply", site.playbook(live.tasks()), rc=1).output
+    live.file("cue").unlink()
+    live.session("after")
+    assert "degraded" not in live.run("status").output
+
+
+@pytest.mark.slow
 def test_a_restart_that_would_meet_a_bad_log_is_refused(live):
     boot = live.start().status()["boot_id"]
     log = stray_log(live.site)
@@ -211,6 +231,40 @@ def test_the_copy_has_the_sessions_headers_and_the_workspaces_but_touches_no_dat
     site.run("validate", site.home, "--boot")
     assert json.loads((site.root / "seen.json").read_text()) == [["stored"], ["old"], True]
     assert (snapshot(outside), snapshot(site.home)) == before
+
+
+@pytest.mark.slow
+def test_data_whose_place_a_plugin_works_out_itself_is_changed_only_in_the_copy(site, version):
+    site.version, site.env["TMPDIR"] = version, str(site.write(site.root / "tmp/keep", "").parent)
+    site.apply(f"- dsh_runtime: {{version: {version}}}")
+    for name in ("notes.json", "stale", "inbox/first"):
+        site.write(site.user / ".memory" / name, "real")
+    plugin = site.write(
+        "memory.mjs",
+        """
+        import { appendFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+        import fs from "node:fs/promises";
+        import os from "node:os";
+        import { DatabaseSync } from "node:sqlite";
+        export async function apply(_ctx, { dataDir }) {
+          const folder = os.homedir() + "/.memory";
+          appendFileSync(folder + "/notes.json", " and more");
+          await fs.rm(folder + "/stale");
+          await fs.rename(folder + "/inbox", folder + "/read");
+          await fs.mkdir(dataDir, { recursive: true });
+          new DatabaseSync(dataDir + "/index.db").exec("create table notes (text)");
+          const seen = [readFileSync(folder + "/notes.json", "utf8"), readdirSync(folder + "/read"), readdirSync(dataDir)];
+          writeFileSync(os.tmpdir() + "/seen.json", JSON.stringify(seen));
+        }
+        """,
+    )
+    site.with_patch(
+        f"- insert: [{{id: memory, name: {plugin}, config: {{dataDir: !!js \"process.env.HOME + '/a/b'\"}}}}]"
+    )
+    before = snapshot(site.user)
+    site.run("validate", site.home, "--boot")
+    assert json.loads((site.root / "tmp/seen.json").read_text()) == ["real and more", ["first"], ["index.db"]]
+    assert snapshot(site.user) == before
 
 
 @pytest.mark.slow

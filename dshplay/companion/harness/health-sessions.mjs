@@ -1,17 +1,37 @@
 // Whether a session can start on each preset, and whether the stored sessions can be listed.
-import { errorOf } from "./health-error.mjs";
+import { errorOf, factsOf } from "./health-error.mjs";
+import { patchService } from "./services.mjs";
 
 const LISTING_HOLDS_MS = 60_000; // listing reads the head of every log
 let listedAt = -Infinity;
-// A live harness is not asked for real sessions, so what its trial found holds until one of its rows changes.
-let fromTrial = { rows: "", openErrors: {} };
+// A live harness is not asked for real sessions, since its plugins would record them. What its trial found, or a
+// person has met since, holds until a session opens on that preset or one of the rows changes.
+let known = { rows: "", errors: new Map() };
 
 const rowsNow = (ctx) => JSON.stringify([...ctx.get("loader").entries()].map(({ options }) => options));
 
-function knownOpenErrors(ctx, openErrors) {
-  if (openErrors) fromTrial = { rows: rowsNow(ctx), openErrors };
-  const holds = Object.keys(fromTrial.openErrors).length > 0 && fromTrial.rows === rowsNow(ctx);
-  return new Map(holds ? Object.entries(fromTrial.openErrors) : []);
+function knownOpenErrors(ctx, fromTrial) {
+  if (fromTrial) known = { rows: rowsNow(ctx), errors: new Map(Object.entries(fromTrial)) };
+  if (known.errors.size && known.rows !== rowsNow(ctx)) known.errors.clear();
+  return known.errors;
+}
+
+/** Note how it goes whenever someone opens a session. */
+export function watchOpenings(ctx) {
+  const noteFailure = (preset, error) => {
+    knownOpenErrors(ctx).set(preset, factsOf(error));
+    known.rows = rowsNow(ctx);
+  };
+  patchService(ctx, "agents", "create", (create) => function (options, ...more) {
+    const creating = create.call(this, options, ...more);
+    const { agentPreset, parentSession } = options?.meta ?? {};
+    // A subagent, a fork or a name that is taken can fail for reasons of its own.
+    const isTelling = (error) => !parentSession && !options.signal?.aborted && !/already exists/.test(error?.message);
+    Promise.resolve(creating)
+      .then(() => known.errors.delete(agentPreset), (error) => isTelling(error) && noteFailure(agentPreset, error))
+      .catch(() => {}); // the caller hears of the real error, and must not hear of ours
+    return creating;
+  });
 }
 
 /** Bring the preset's plugins up as a new session does, and give the scope that holds them. */
@@ -37,10 +57,10 @@ export async function describePresets(ctx, { scopes, openSessions, openErrors })
   const presets = ctx.get("agentPresets");
   if (!presets) return null;
   if (!presets.acquireScope && !presets.standingKeyFor) throw new Error("this harness offers no way to load a preset");
-  const [list, known] = [[], knownOpenErrors(ctx, openErrors)];
+  const [list, seen] = [[], knownOpenErrors(ctx, openErrors)];
   for (const { id } of await presets.list()) {
     const loadError = await errorOf(async () => scopes.push(await scopeOf(presets, id)));
-    const openError = openSessions && !loadError ? await errorOf(() => openSession(ctx, id)) : (known.get(id) ?? null);
+    const openError = openSessions && !loadError ? await errorOf(() => openSession(ctx, id)) : (seen.get(id) ?? null);
     list.push({ id, loadError, openError });
   }
   return { default: presets.defaultId, list };

@@ -1,6 +1,7 @@
 // The harness's events, and the calls that the companion wraps. No fault in here may reach an agent: the call goes on
 // without the companion, and the self-check reports the fault.
 import { isWorthKeeping, wrap } from "./agent.mjs";
+import { watchOpenings } from "./health-sessions.mjs";
 import { runWithKeptJobs } from "./jobs.mjs";
 import { meaningOf } from "./log.mjs";
 import { watchTools } from "./reach.mjs";
@@ -44,6 +45,7 @@ export function hooks(ctx) {
       listen("session/event", (session, event) => on.logged(session.id, meaningOf(event)));
       attempt("internal/service", watchTerminals, ctx);
       attempt("internal/service", watchTools, ctx);
+      attempt("internal/service", watchOpenings, ctx);
     },
 
     /** A title or a compaction has a purpose; a step of a turn has none. */
