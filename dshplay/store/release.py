@@ -6,12 +6,13 @@ import hashlib
 import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from dshplay import resources, store
 from dshplay.errors import Problem
-from dshplay.harness import packages
+from dshplay.harness import packages, versions
 from dshplay.harness.composition import Layer, Patch
 from dshplay.harness.config_keys import PluginKeys
 from dshplay.harness.defects import DEFECTS
@@ -140,7 +141,7 @@ def _inspect(executable: Path, out: Path) -> None:
         finished = programs.run([executable, "--profile", "inspect"], env=env, cwd=home, timeout=120)
     report = _take(out / "report.json")
     if not report:
-        raise Problem(f"{executable} did not answer as a harness does:\n{finished.tail()}", "check `dsh_bin`")
+        raise Problem(f"{executable} did not answer as a harness does:\n{finished.tail()}", _advice(executable))
     report["bundles"] = {
         name: [patch for text in texts for patch in patches_of(parse(name, text.encode()))]
         for name, texts in report["bundles"].items()
@@ -149,6 +150,16 @@ def _inspect(executable: Path, out: Path) -> None:
     for plugin, keys in _take(out / "plugins.json").items():
         _keys_file(out, plugin).write_bytes(json.dumps(keys).encode())
     disk.write_state(out / "release.json", report | {"origin_stamp": _stamp(report["origin"])})
+
+
+def _advice(executable: Path) -> str:
+    """An installation from npm runs under the host's Node, which may be too old for it."""
+    with suppress(Problem, OSError, ValueError, LookupError, TypeError):
+        wanted = json.loads((executable.resolve().parents[1] / MANIFEST).read_bytes())["engines"]["node"]
+        installed = programs.run(["node", "--version"], timeout=30).stdout.strip().removeprefix("v")
+        if not versions.satisfies(installed, wanted):
+            return f"it asks for Node {wanted}, and this host has {installed}: install a newer Node"
+    return "check `dsh_bin`"
 
 
 def _take(path: Path) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """A release is judged by what it offers, and the user's files follow what it has renamed."""
 
 import json
+import os
 
 import pytest
-from support import CURRENT, OLDER
+from support import CURRENT, OLDER, tool
 from support.findings import found, problems, write_profile
 from support.npm_layout import MOVED_TEMPLATES, Edit, npm_harness
 
@@ -166,3 +167,12 @@ def test_an_upgrade_applies_the_renames_and_the_harness_then_boots(site):
     assert found(site.home, boot=True) == []
     site.run("rollback")
     assert site.patch.read_text() == old
+
+
+def test_a_release_that_needs_a_newer_node_says_so(site):
+    site.write("dsh/package.json", json.dumps({"engines": {"node": "^98.22.3 || >=99.13.1"}}))
+    script = site.write("dsh/lib/bin.js", "#!/usr/bin/env node\nrequire('node:not-yet')")
+    script.chmod(0o755)
+    site.env["PATH"] = os.pathsep.join([os.path.dirname(tool("node")), site.env["PATH"]])
+    site.harnesses, site.version = {"later": script}, "later"
+    assert "it asks for Node ^98.22.3 || >=99.13.1" in site.refused("- dsh_row: {id: timer, disabled: true}")
