@@ -272,8 +272,13 @@ class Transaction:
             self._archive(log)
             self.entry = self.archived = None
             return
+        from dshplay.change.undo import last_undone
+
         disk.mend(self.layout.state)
+        was_seen = bool(log.changes and log.record.get("contacted"))
         self._cutover(log).undo()
+        if was_seen:
+            last_undone.write(self.layout, log.record)
 
     def check_resumed(self) -> None:
         """Fail if work was not resumed. The change stands, since an undo would interrupt the other sessions again."""

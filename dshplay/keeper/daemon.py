@@ -11,9 +11,12 @@ from pathlib import Path
 from dshplay.keeper.changes import Changes
 from dshplay.keeper.events import Events
 from dshplay.keeper.gate.gatekeeper import Gatekeeper
+from dshplay.keeper.health_watch import HealthWatch
 from dshplay.keeper.link import CompanionLink
 from dshplay.keeper.masking import HomeSecrets
 from dshplay.keeper.memory import Memory
+from dshplay.keeper.page.harness_view import HarnessView
+from dshplay.keeper.page.power_view import PowerView
 from dshplay.keeper.power.controller import PowerController
 from dshplay.keeper.power.lookout import Lookout
 from dshplay.keeper.power.other_harnesses import OtherHarnesses
@@ -78,17 +81,6 @@ class Keeper:
             power=power,
             postponed=self._postponed,
         )
-        self._from_companion = FromCompanion(
-            settings=settings,
-            link=link,
-            events=events,
-            resumer=resumer,
-            restarts=restarts,
-            lookout=lookout,
-            power=power,
-            plugin_watch=self._plugin_watch,
-            routes=Routes(settings, link, status, restarts, lookout, power),
-        )
         self._from_clients = FromClients(
             settings=settings,
             link=link,
@@ -103,6 +95,25 @@ class Keeper:
             may_resume=self._may_resume,
             reload=self._reload,
             stop=self.stop,
+        )
+        routes = Routes(
+            link=link,
+            restarts=restarts,
+            power=power,
+            resume=self._from_clients.resume,
+            harness_view=HarnessView(settings, status, HealthWatch(link, events)),
+            power_view=PowerView(settings, link, lookout, power),
+        )
+        self._from_companion = FromCompanion(
+            settings=settings,
+            link=link,
+            events=events,
+            resumer=resumer,
+            restarts=restarts,
+            lookout=lookout,
+            power=power,
+            plugin_watch=self._plugin_watch,
+            routes=routes,
         )
 
         self._peers: set[Peer] = set()

@@ -8,6 +8,7 @@ import time
 
 from dshplay.errors import Problem
 from dshplay.keeper.power.backends import backend
+from dshplay.keeper.power.refusals import PowerProblem, Refusal
 from dshplay.protocol.power_policy import ACTIONS, PowerPolicy
 from dshplay.system import programs
 
@@ -21,14 +22,18 @@ async def check_permission(policy: PowerPolicy, action: str) -> None:
     if action not in policy.commands:
         await asyncio.to_thread(backend.check_permission, action)
     elif not programs.which(policy.commands[action][0]):
-        raise Problem(f"the command for {action}, {policy.commands[action][0]}, is not there", "check `commands`")
+        program = policy.commands[action][0]
+        message = f"the command for {action}, {program}, is not there"
+        raise PowerProblem(Refusal.NO_COMMAND, message, "check `commands`", subject=program)
 
 
 async def carry_out(policy: PowerPolicy, action: str) -> None:
     if command := policy.commands.get(action):
         finished = await asyncio.to_thread(programs.run, command, timeout=300)
         if finished.rc:
-            raise Problem(f"{os.path.basename(command[0])} exited with {finished.rc}: {finished.tail(3)}")
+            program, said = os.path.basename(command[0]), finished.tail(3)
+            message = f"{program} exited with {finished.rc}: {said}"
+            raise PowerProblem(Refusal.COMMAND_FAILED, message, "check `commands`", subject=program, said=said)
     else:
         await asyncio.to_thread(backend.act, action)
 

@@ -9,13 +9,16 @@ from contextlib import ExitStack, suppress
 
 from dshplay.errors import Problem
 from dshplay.keeper.events import Events
+from dshplay.keeper.failures import Failure, failure_of, masked
 from dshplay.keeper.gate.gatekeeper import Gatekeeper
 from dshplay.keeper.link import CompanionLink
 from dshplay.keeper.memory import Memory
 from dshplay.keeper.power import actions, countdown, neighbours
 from dshplay.keeper.power.backends import backend
 from dshplay.keeper.power.countdown import Arm
+from dshplay.keeper.power.endings import Ending, EndingKind
 from dshplay.keeper.power.lookout import Lookout
+from dshplay.keeper.power.refusals import PowerProblem, Refusal
 from dshplay.keeper.power.scheduler import Scheduler
 from dshplay.keeper.power.sleep_inhibitor import SleepInhibitor
 from dshplay.keeper.settings import Settings
@@ -57,8 +60,11 @@ class PowerController:
         # Its grace starts again, since nobody was watching meanwhile.
         self.arm = _without_count(Arm(**stored["arm"])) if stored.get("arm") else None
         self._failure: str | None = stored.get("failure")
+        self._failure_value: Failure | None = stored.get("failure_value")
+        self.ending: Ending | None = stored.get("ending")
         self._detail: str | Wait = ""  # what has last happened, or what the arm waits for
         self._acting: str | None = None
+        self.is_draining = False  # for the arm, which can still be cancelled
         self._arms_made = 0
 
     def follow_policy(self) -> None:
@@ -75,9 +81,19 @@ class PowerController:
 
     @property
     def _text(self) -> str:
-        if self.arm and isinstance(self._detail, Wait):
+        if self.arm and self.awaited:
             return f"{self.arm.action} waits for {self._detail}"
         return self._failure or str(self._detail)
+
+    @property
+    def awaited(self) -> Wait | None:
+        return self._detail if self.arm and isinstance(self._detail, Wait) else None
+
+    @property
+    def failure(self) -> Failure | None:
+        if not self._failure:
+            return None
+        return self._failure_value or Failure(message=self._failure)  # an older keeper stored only the text
 
     def _set(self, arm: Arm | None, detail: str | Wait, failure: str | None = None) -> None:
         before, state_before = self.arm, self._state
@@ -89,9 +105,20 @@ class PowerController:
         if is_news or self._state != state_before:
             log.info("power: %s: %s", self._state, self._text)
         if must_store:
-            self._memory.remember(power={"arm": arm._asdict() if arm else None, "failure": failure})
+            for_page = {"failure_value": self.failure, "ending": self.ending}
+            self._memory.remember(power={"arm": arm._asdict() if arm else None, "failure": failure, **for_page})
         if must_store or arm != before:
             self._events.changed()
+
+    def _end(self, kind: EndingKind, detail: str, cause: Ending | None = None) -> None:
+        if self.arm:
+            self.ending = Ending(kind=kind, action=self.arm.action, time=time.time()) | (cause or {})
+        self._set(None, detail)
+
+    def _fail(self, action: str, problem: Problem, text: str) -> None:
+        self._failure_value = masked(failure_of(problem), self._link.mask) | Failure(action=action)
+        self.ending = None
+        self._set(None, "", failure=self._link.mask(text))
 
     def status(self) -> PowerStatus:
         status = PowerStatus(
@@ -120,7 +147,8 @@ class PowerController:
 
     def require_policy(self) -> PowerPolicy:
         if self._settings.power is None:
-            raise Problem("this home has no power policy", "add dsh_power_policy to a playbook, and apply it")
+            fix = "add dsh_power_policy to a playbook, and apply it"
+            raise PowerProblem(Refusal.NO_POLICY, "this home has no power policy", fix)
         return self._settings.power
 
     async def checked_arm(self, request: ArmRequest) -> Arm:
@@ -142,18 +170,41 @@ class PowerController:
         )
 
     def _start(self, arm: Arm, who: str) -> None:
+        self.ending = None
         self._set(arm, f"{arm.action} is armed by {who}")
         for task in self._lookout.missed_by(arm.action):
             log.warning("power: %s", missed_text(task))
 
     async def arm_for(self, who: str, request: ArmRequest) -> None:
-        arm = await self.checked_arm(request)
+        await self._replace_arm(await self.checked_arm(request), who)
+
+    def _require_arm(self) -> Arm:
+        if self.arm is None:
+            raise PowerProblem(Refusal.NOT_ARMED, "nothing is armed any more", "arm it again")
+        return self.arm
+
+    async def amend(self, who: str, action: str | None, grace: float | None) -> None:
+        """Change the arm's action or grace. Its deadline and its other terms stay."""
+        old = self._require_arm()
+        new = await self.checked_arm(ArmRequest(action or old.action, old.grace if grace is None else grace))
+        amended = self._require_arm()._replace(action=new.action, grace=new.grace, ends_at=None, asked="")
+        await self._replace_arm(amended, who)
+
+    async def _replace_arm(self, arm: Arm, who: str) -> None:
+        self._stop_draining()
         self._arms_made += 1
         self._start(arm, who)
         await self._advance()
 
     def cancel(self, why: str) -> None:
-        self._set(None, why)
+        self._stop_draining()
+        self._end("cancelled", why)
+
+    def _stop_draining(self) -> None:
+        """Let the agents go at once, if they are being drained for the arm that is about to go."""
+        if self.is_draining:
+            self.is_draining = False
+            self._events.spawn(self._gate.release(self))
 
     def on_turn_end(self, session: str, kind: str, error: str) -> None:
         arm, policy = self.arm, self._settings.power
@@ -162,7 +213,10 @@ class PowerController:
         goes_on = kind == "max-tokens" and self._settings.rules.continuation
         if policy.only_on_success and not arm.scheduled and kind in _FAILURES and not goes_on:
             why = f"disarmed, because the task in {session} {_FAILURES[kind]}"
-            self._set(None, f"{why}: {self._link.mask(error)}" if error else why)
+            self._stop_draining()
+            self._end(
+                "disarmed", f"{why}: {self._link.mask(error)}" if error else why, Ending(session=session, turn_end=kind)
+            )
         else:
             self._set(arm._replace(seen_work=True, ends_at=None), self._detail)
 
@@ -195,7 +249,7 @@ class PowerController:
         try:
             arm = await self.checked_arm(ArmRequest(schedule.action, even_if_idle=True, deadline=schedule.wait_up_to))
         except Problem as problem:
-            self._set(None, "", failure=problem.message)
+            self._fail(schedule.action, problem, problem.message)
         else:
             arm = arm._replace(skips=schedule.when_busy == "skip", scheduled=True, asked="")
             self._start(arm, "its schedule")
@@ -213,9 +267,9 @@ class PowerController:
         elif arm:
             self._set(arm, unfinished or Wait(Awaited.LAST_INSTANT if arm.seen_work else Awaited.FIRST_WORK))
         elif verdict == "void":
-            self._set(None, "the machine has rebooted or slept")
+            self._end("void", "the machine has rebooted or slept")
         elif verdict == "skip":
-            self._set(None, f"skipped, because of {unfinished or Wait(Awaited.LAST_INSTANT)}")
+            self._end("skipped", f"skipped, because of {unfinished or Wait(Awaited.LAST_INSTANT)}")
         else:
             self._acting = before.action
             self._events.spawn(self._act(before, force=verdict == "force"))
@@ -224,13 +278,17 @@ class PowerController:
 
     async def _hold_all_work(self, arm: Arm, other_homes: ExitStack, force: bool) -> bool:
         """Drain every home, and say whether the action may go ahead."""
-        why = f"a {arm.action}"
+        why, self.is_draining = f"a {arm.action}", True
         try:
             await self._gate.drain(self, why, lambda _: None, timeout=None if force else 0, force=force)
+            if not self.is_draining:
+                return False
             await asyncio.to_thread(neighbours.drain, self._settings.layout, other_homes, why, force)
             return force or not (await self._lookout.everywhere(arm))[0].busy
         except Problem:
             return force
+        finally:
+            self.is_draining = False
 
     async def _act(self, arm: Arm, force: bool) -> None:
         other_homes, arms_made = ExitStack(), self._arms_made
@@ -242,14 +300,14 @@ class PowerController:
                 self._set(_without_count(self.arm), Wait(Awaited.LAST_INSTANT))
                 return
             # Spent before the command, so that it can never fire twice.
-            self._set(None, f"{arm.action} was carried out")
+            self._end("carried-out", f"{arm.action} was carried out")
             policy, slept = self.require_policy(), backend.epoch()[1]
             await actions.carry_out(policy, arm.action)
             self._acting = _DONE
             self._events.changed()
             await actions.await_effect(policy, arm.action, slept)
         except Problem as problem:
-            self._set(None, "", failure=f"{arm.action} failed: {self._link.mask(problem.message)}")
+            self._fail(arm.action, problem, f"{arm.action} failed: {problem.message}")
         finally:
             other_homes.close()
             await self._gate.release(self)

@@ -28,6 +28,11 @@ class Arm(NamedTuple):
     def state(self) -> Literal["waiting", "counting"]:
         return "waiting" if self.ends_at is None else "counting"
 
+    @property
+    def heeds_deadline(self) -> bool:
+        """A schedule that has begun its grace gets to finish it."""
+        return not (self.scheduled and self.ends_at is not None)
+
 
 class Sight(NamedTuple):
     """`busy` is any unfinished work, or a harness that cannot be seen. `working` is the watched work itself."""
@@ -48,7 +53,6 @@ def step(arm: Arm, sight: Sight, now: float) -> tuple[Arm | None, Verdict]:
         arm = arm._replace(ends_at=now + max(arm.grace, SHORTEST_COUNT))
     if arm.ends_at is not None and now >= arm.ends_at:
         return None, "act"
-    # A schedule that has begun its grace gets to finish it.
-    if arm.deadline is not None and now >= arm.deadline and not (arm.scheduled and arm.ends_at is not None):
+    if arm.deadline is not None and now >= arm.deadline and arm.heeds_deadline:
         return None, "skip" if arm.skips else "force"
     return arm, None

@@ -121,6 +121,7 @@ class FromClients:
             cut = await self.gate.drain(peer, why, peer.progress, timeout=timeout, force=force, scope=within)
         except DrainTimedOut as timed_out:
             if self.settings.rules.on_timeout != "later" or SILENT in timed_out.waits:
+                self.restarts.note_drain_timeout(timed_out.waits)
                 raise
             return {"postponed_for": [str(wait) for wait in timed_out.waits]}
         return [str(wait) for wait in cut]
@@ -162,6 +163,9 @@ class FromClients:
         return await worker.outcome() if wait else {"queued": True}
 
     async def on_resume(self, peer: Peer, session: str | None, mission: str | None) -> Resumed:
+        return await self.resume(session, mission)
+
+    async def resume(self, session: str | None, mission: str | None = None) -> Resumed:
         self.link.require(Ability.RESUME)
         if not self.may_resume():
             raise Problem("the harness is not online, or is being restarted", "see `dshplay status`")

@@ -5,21 +5,19 @@ The companion has checked the cookie, Host and Origin of all but the health rout
 
 from __future__ import annotations
 
-import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
 from dshplay.errors import Problem
+from dshplay.keeper.failures import failure_of, masked
 from dshplay.keeper.link import CompanionLink
+from dshplay.keeper.page.harness_view import HarnessView
+from dshplay.keeper.page.power_view import SHORTEST_GRACE, Body, PowerView
 from dshplay.keeper.power.controller import PowerController
-from dshplay.keeper.power.lookout import Lookout
-from dshplay.keeper.settings import Settings
-from dshplay.keeper.status import StatusReader
 from dshplay.keeper.workers.restarts import Restarts
-from dshplay.protocol.messages import ArmRequest
+from dshplay.protocol.messages import ArmRequest, Resumed
 
-# No request can act at once: a person gets time to see the countdown and cancel it.
-SHORTEST_GRACE = 15
 ROUTES = {
     "/power-task/arm": "POST",
     "/power-task/cancel": "POST",
@@ -27,32 +25,47 @@ ROUTES = {
     "/power-task/debug": "GET",
     "/api/launcher/status": "GET",
     "/api/launcher/restart": "POST",
+    "/api/launcher/resume": "POST",
 }
-Body = dict[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Routes:
-    settings: Settings
     link: CompanionLink
-    status: StatusReader
     restarts: Restarts
-    lookout: Lookout
     power: PowerController
+    resume: Callable[[str], Awaitable[Resumed]]
+    harness_view: HarnessView
+    power_view: PowerView
 
     async def answer(self, path: str, body: Body) -> dict[str, Any]:
+        try:
+            return {"status": 202 if path == "/api/launcher/restart" else 200, "body": await self._serve(path, body)}
+        except Problem as problem:
+            failure = masked(failure_of(problem), self.link.mask)
+            return {"status": 400, "body": {"error": failure["message"], "failure": failure}}
+
+    async def _serve(self, path: str, body: Body) -> Body:
         if path == "/api/launcher/restart":
             await self.restarts.request("a request from the page")
-            return {"status": 202, "body": self._harness_state()}
-        if path == "/api/launcher/status":
-            return {"status": 200, "body": self._harness_state()}
-        if path == "/power-task/debug":
-            return {"status": 200, "body": self._debug()}
-        if path == "/power-task/arm":
+        elif path == "/api/launcher/resume":
+            await self._resume(body)
+        elif path == "/power-task/arm":
             await self._arm(body)
-        elif path == "/power-task/cancel":
+        # A cancel that was held up on its way must not dismiss the failure of the action that it came too late for.
+        elif path == "/power-task/cancel" and (self.power.arm or not body.get("ifArmed")):
             self.power.cancel("cancelled from the page")
-        return {"status": 200, "body": self._power_state()}
+        elif path == "/power-task/debug":
+            return self.power_view.debug()
+        return self.power_view.read() if path.startswith("/power-task/") else self.harness_view.read()
+
+    async def _resume(self, body: Body) -> None:
+        session = body.get("sessionId")
+        if not (session and isinstance(session, str)):
+            raise Problem("sessionId must name a session")
+        outcome = (await self.resume(session)).get(session)
+        if outcome and outcome["outcome"] == "failed":
+            raise Problem(outcome["why"], "see `dshplay logs`")
 
     async def _arm(self, body: Body) -> None:
         grace, action, session = (body.get(key) for key in ("graceSeconds", "action", "sessionId"))
@@ -60,39 +73,8 @@ class Routes:
             isinstance(grace, int | float | None) and isinstance(action, str | None) and isinstance(session, str | None)
         ):
             raise Problem("graceSeconds must be a number, and action and sessionId text")
+        if body.get("amend"):
+            await self.power.amend("the page", action, None if grace is None else max(SHORTEST_GRACE, grace))
+            return
         grace = max(SHORTEST_GRACE, self.power.require_policy().grace if grace is None else grace)
         await self.power.arm_for("the page", ArmRequest(action, grace, session, even_if_idle=True))
-
-    def _harness_state(self) -> Body:
-        status = self.status.read()
-        last = status["last_restart"]
-        return {
-            "state": status["state"],
-            "bootId": status["boot_id"],
-            "waitingFor": status["waiting_for"],
-            "error": last.get("error") if last else None,
-        }
-
-    def _power_state(self) -> Body:
-        status, policy = self.power.status(), self.settings.power
-        left = status.get("seconds_left")
-        state = {
-            "state": "armed" if status["state"] == "waiting" else status["state"],
-            "action": status.get("action"),
-            "graceSeconds": status.get("grace"),
-            "sessionId": status.get("session"),
-            "secondsLeft": left,
-            "endsAt": None if left is None else round((time.time() + left) * 1000),
-            "detail": status["detail"],
-            "running": self.lookout.own_home().working,
-            "misses": [{"title": task["title"], "at": round(task["time"] * 1000)} for task in status.get("misses", ())],
-        }
-        defaults = policy and {"action": policy.default_action, "graceSeconds": max(policy.grace, SHORTEST_GRACE)}
-        return state | {"arms": [] if status["state"] == "off" else [state], "defaults": defaults}
-
-    def _debug(self) -> Body:
-        return {
-            "running": [each.session for each in self.link.sessions if each.running],
-            "armed": [self.power.arm.session] if self.power.arm else [],
-            "unfinished": [str(wait) for wait in self.lookout.own_home().unfinished],
-        }

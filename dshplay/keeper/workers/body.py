@@ -10,6 +10,7 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
+from dshplay.keeper.failures import failure_of
 from dshplay.protocol.service_spec import ServiceSpec, read_service
 from dshplay.run import deferred, keeper_tasks
 from dshplay.run.rollback import roll_back
@@ -66,6 +67,7 @@ def run_worker(home: Path, *words: str) -> None:
     try:
         _say(**perform(home, _progress, *words))
     except Problem as problem:
-        _say(error=f"{problem.position}: {problem.message}" if problem.position else problem.message, fix=problem.fix)
+        text = f"{problem.position}: {problem.message}" if problem.position else problem.message
+        _say(error=text, fix=problem.fix, failure=failure_of(problem))
     except OSError as error:
         _say(error=str(error))

@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from dshplay.keeper.failures import Failure, masked, wait_value
 from dshplay.keeper.gate import drain
 from dshplay.keeper.link import CompanionLink
 from dshplay.keeper.memory import Memory
@@ -33,11 +34,14 @@ class LastRestartNote:
     def note_success(self, why: str) -> None:
         self._memory.remember(last_restart=LastRestart(time=time.time(), why=why))
 
-    def note_failure(self, why: str, error: str, waited_for: Sequence[Wait]) -> None:
-        """`waited_for` is what its drain last waited for."""
+    def note_failure(self, why: str, error: str, failure: Failure, waited_for: Sequence[Wait]) -> None:
+        """`waited_for` is the work on which its drain has timed out, if it has."""
+        if waited_for:
+            failure = failure | Failure(kind="drain-timeout", waits=[*map(wait_value, waited_for)])
         blockers = sorted(self._blockers() & set(map(str, waited_for)))
         self._memory.remember(
             last_restart=LastRestart(time=time.time(), why=why, error=self._link.mask(error)),
+            restart_failure=masked(failure, self._link.mask),
             restart_failed_on={"boot": self._link.boot_id, "files": self._files(), "blockers": blockers},
         )
 
@@ -54,3 +58,11 @@ class LastRestartNote:
             self._memory.remember(last_restart={})
         last: LastRestart = self._memory.get("last_restart")
         return last or None
+
+    def failure(self) -> Failure | None:
+        """Return the last restart's error as a value, while it stands."""
+        last = self.read()
+        if not (last and "error" in last):
+            return None
+        failure: Failure = self._memory.get("restart_failure", Failure(message=last["error"]))
+        return failure

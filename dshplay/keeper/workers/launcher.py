@@ -12,6 +12,7 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.keeper.events import Events
+from dshplay.keeper.failures import Failure
 from dshplay.system.native import launcher
 from dshplay.wire.request import MARK
 
@@ -49,6 +50,11 @@ class Worker:
     @property
     def succeeded(self) -> bool:
         return self._task.done() and "error" not in self._task.result()
+
+    def failure(self) -> Failure:
+        """Return the error with which it has ended, as a value."""
+        result = self._task.result()
+        return result.get("failure") or Failure(message=result["error"], fix=result.get("fix", ""))
 
     def tell_progress_to(self, listener: Callable[[str], None]) -> None:
         self._listeners.append(listener)

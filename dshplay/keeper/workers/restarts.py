@@ -10,6 +10,7 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.keeper.events import Events
+from dshplay.keeper.failures import Failure
 from dshplay.keeper.gate.gatekeeper import Gatekeeper
 from dshplay.keeper.link import CompanionLink
 from dshplay.keeper.memory import Memory
@@ -57,6 +58,7 @@ class Restarts:
         self._gate, self._workers, self._resumer = gate, workers, resumer
         self._note = LastRestartNote(settings, link, memory)
         self._worker: Worker | None = None
+        self._timed_out_on: list[Wait] = []
 
     @property
     def under_way(self) -> bool:
@@ -64,6 +66,12 @@ class Restarts:
 
     def last(self) -> LastRestart | None:
         return self._note.read()
+
+    def failure(self) -> Failure | None:
+        return self._note.failure()
+
+    def note_drain_timeout(self, waits: list[Wait]) -> None:
+        self._timed_out_on = waits
 
     def note_restart_by_run(self, why: str) -> None:
         if not self.under_way:  # otherwise the run is our own worker, and we know better why
@@ -100,15 +108,14 @@ class Restarts:
         return self._worker
 
     async def _follow(self, worker: Worker, why: str) -> None:
-        waited_for: list[Wait] = []
+        self._timed_out_on = []
         while worker.is_running:
-            waited_for = self._gate.waiting_for or waited_for
             await self._events.next_change(0.5)
         self._gate.stop_hurrying()
         try:
             is_postponed = "postponed" in await worker.outcome()
         except Problem as problem:
-            self._note.note_failure(why, problem.message, waited_for)
+            self._note.note_failure(why, problem.message, worker.failure(), self._timed_out_on)
             # A mission for a boot that still runs must not turn up after some later restart.
             if self._link.boot_id:
                 self._resumer.cancel_missions(self._link.boot_id, problem.message)

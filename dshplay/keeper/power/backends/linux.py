@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from dshplay.errors import Problem
+from dshplay.keeper.power.refusals import PowerProblem, Refusal
 from dshplay.system import programs
 from dshplay.system.native.linux_processes import boot_id
 
@@ -30,10 +30,8 @@ def _logind(method: str, *arguments: str) -> Any:
         timeout=30,
     )
     if finished.rc:
-        raise Problem(
-            f"logind refused {method}: {finished.tail(3)}",
-            "on a host without logind, set `commands` in dsh_power_policy",
-        )
+        said, fix = finished.tail(3), "on a host without logind, set `commands` in dsh_power_policy"
+        raise PowerProblem(Refusal.SYSTEM_REFUSED, f"logind refused {method}: {said}", fix, said=said)
     return json.loads(finished.stdout)["data"][0] if finished.stdout.strip() else None
 
 
@@ -60,13 +58,14 @@ def _blockers(action: str) -> list[tuple[str, str]]:
 
 def _refuse_for(action: str, blockers: list[tuple[str, str]]) -> None:
     for who, why in blockers:
-        raise Problem(f"{who} blocks {_METHODS[action][1]}: {why}", "try again when that has finished")
+        message = f"{who} blocks {_METHODS[action][1]}: {why}"
+        raise PowerProblem(Refusal.BLOCKED, message, "try again when that has finished", subject=who, said=why)
 
 
 def check_permission(action: str) -> None:
     answer = _logind(f"Can{_METHODS[action][0]}")
     if answer == "na":
-        raise Problem(f"this machine does not support {action}", "choose another action")
+        raise PowerProblem(Refusal.UNSUPPORTED, f"this machine does not support {action}", "choose another action")
     if answer == "yes":
         return
     blockers = _blockers(action)
@@ -74,7 +73,7 @@ def check_permission(action: str) -> None:
     # From systemd 257 on, our own lock changes the answer too. It is gone by the time of the action.
     if not blockers:
         fix = "install the polkit rule by applying playbooks/power-permission.yml as an administrator"
-        raise Problem(f"logind does not let this user {action} the machine now", fix)
+        raise PowerProblem(Refusal.NO_POLKIT_RULE, f"logind does not let this user {action} the machine now", fix)
 
 
 def act(action: str) -> None:

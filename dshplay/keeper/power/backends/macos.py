@@ -6,7 +6,7 @@ import os
 import time
 from functools import cache
 
-from dshplay.errors import Problem
+from dshplay.keeper.power.refusals import PowerProblem, Refusal
 from dshplay.system import programs
 
 _CLOCK_UPTIME_RAW = 8  # CLOCK_MONOTONIC_RAW, but it stands still during sleep
@@ -14,16 +14,18 @@ _AS_ROOT = {"shutdown": ["shutdown", "-h", "now"], "reboot": ["shutdown", "-r", 
 _EVENTS = {"shutdown": "shut down", "reboot": "restart"}
 
 
-def _run(argv: list[str], fix: str = "set `commands` in dsh_power_policy") -> str:
+def _run(
+    argv: list[str], kind: Refusal = Refusal.SYSTEM_REFUSED, fix: str = "set `commands` in dsh_power_policy"
+) -> str:
     finished = programs.run(argv, timeout=120)
     if finished.rc:
-        raise Problem(f"{argv[0]} failed: {finished.tail(3)}", fix)
+        raise PowerProblem(kind, f"{argv[0]} failed: {finished.tail(3)}", fix, said=finished.tail(3))
     return finished.stdout.strip()
 
 
 def _tell_system_events(what: str) -> None:
     fix = "let Python control System Events, in System Settings > Privacy & Security > Automation"
-    _run(["osascript", "-e", f'tell application "System Events" to {what}'], fix)
+    _run(["osascript", "-e", f'tell application "System Events" to {what}'], Refusal.NO_AUTOMATION, fix)
 
 
 def _console_user() -> int:
@@ -46,7 +48,7 @@ def sleep_locks() -> list[list[str]]:
 def check_permission(action: str) -> None:
     if os.geteuid() not in (0, _console_user()):
         message = f"macOS lets only root and the user at the screen {action} the machine"
-        raise Problem(message, "log in there, or set `commands` in dsh_power_policy")
+        raise PowerProblem(Refusal.NOT_AT_SCREEN, message, "log in there, or set `commands` in dsh_power_policy")
     if action != "sleep" and os.geteuid():
         _tell_system_events("count processes")  # harmless, and needs the same consent
 

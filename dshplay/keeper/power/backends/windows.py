@@ -10,7 +10,7 @@ from ctypes.wintypes import BOOLEAN
 
 assert sys.platform == "win32"
 
-from dshplay.errors import Problem
+from dshplay.keeper.power.refusals import PowerProblem, Refusal
 from dshplay.system import programs
 from dshplay.system.native.windows_api import advapi32, kernel32, ntdll, own_token
 from dshplay.system.native.windows_programs import system_program
@@ -48,7 +48,7 @@ def _enable_privilege(action: str) -> None:
         # It reports success for a privilege that the user lacks, and says so only in the last error.
         if not advapi32.AdjustTokenPrivileges(token, False, wanted, 0, None, None) or ctypes.get_last_error():
             fix = 'have an administrator grant the right "Shut down the system"'
-            raise Problem(f"Windows does not let this user {action} the machine", fix)
+            raise PowerProblem(Refusal.NO_WINDOWS_RIGHT, f"Windows does not let this user {action} the machine", fix)
 
 
 def check_permission(action: str) -> None:
@@ -60,18 +60,20 @@ def check_permission(action: str) -> None:
     # Either machine would hibernate instead, or do nothing.
     if capabilities.raw[_MODERN_STANDBY]:
         fix = "use shutdown; or use `keep_awake`, and let Windows sleep by its own timer"
-        raise Problem("this machine has Modern Standby, which a program cannot enter", fix)
+        raise PowerProblem(Refusal.UNSUPPORTED, "this machine has Modern Standby, which a program cannot enter", fix)
     if not any(capabilities.raw[_S1_TO_S3]):
-        raise Problem("this machine does not support sleep", "see `powercfg /a`, or choose another action")
+        fix = "see `powercfg /a`, or choose another action"
+        raise PowerProblem(Refusal.UNSUPPORTED, "this machine does not support sleep", fix)
 
 
 def act(action: str) -> None:
     check_permission(action)
     if action == "sleep":
         if not powrprof.SetSuspendState(False, False, False):
-            raise Problem(f"Windows refused to sleep: {ctypes.FormatError(ctypes.get_last_error())}")
+            said = ctypes.FormatError(ctypes.get_last_error())
+            raise PowerProblem(Refusal.SYSTEM_REFUSED, f"Windows refused to sleep: {said}", said=said)
         return
     # Any longer timeout would imply /f, which discards other programs' unsaved work.
     finished = programs.run([system_program("shutdown.exe"), _SWITCHES[action], "/t", "0"], timeout=120)
     if finished.rc:
-        raise Problem(f"shutdown.exe failed: {finished.tail(3)}")
+        raise PowerProblem(Refusal.SYSTEM_REFUSED, f"shutdown.exe failed: {finished.tail(3)}", said=finished.tail(3))
