@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from dshplay import resources
@@ -154,15 +154,19 @@ class _Finder:
         stock = (row.entry.get("inject") for row in self._tree.rows() if row.layer.path is None)
         return any(isinstance(inject, list | dict) and service in inject for inject in stock)
 
+    @cached_property
+    def _renamed_providers(self) -> dict[str, str]:
+        configured = [packages.section(row.values, "config", "providers") for row in self._tree.rows()]
+        in_force = {each["provider"]: each["to"] for each in _table()["providers"] if _is_in_force(self._profile, each)}
+        # One that spells out its `api` needs no catalog, and may keep any name.
+        return {
+            old: to for old, to in in_force.items() if not any(packages.field(each, old, "api") for each in configured)
+        }
+
     def _providers(self, mapping: _Mapping) -> Iterator[Rewrite]:
         config = packages.section(mapping.value, "config")
         providers = packages.section(config, "providers")
-        configured = [packages.section(row.values, "config", "providers") for row in self._tree.rows()]
-        for entry in _table()["providers"]:
-            old, to = entry["provider"], entry["to"]
-            # One that spells out its `api` needs no catalog, and may keep any name.
-            if not _is_in_force(self._profile, entry) or any(packages.field(each, old, "api") for each in configured):
-                continue
+        for old, to in self._renamed_providers.items():
             if mapping.plugin == f"{_DSH}llm-pi-ai" and old in providers and to not in providers:
                 new = config | {"providers": _renamed_key(providers, old, to)}
             elif str(mapping.plugin).startswith(_DSH) and config.get("provider") == old:
