@@ -15,7 +15,7 @@ import click
 from dshplay.cli.effect import effect_line
 
 if TYPE_CHECKING:
-    from dshplay.fleet.rollout import Tally
+    from dshplay.fleet.rollout import Progress, Tally
 
 _COLOURS = {"ok": "green", "changed": "yellow", "skipped": "cyan", "failed": "red", "ignored": "magenta"}
 _LABELS = {"skipped": "skipping", "failed": "fatal"}
@@ -40,6 +40,7 @@ class Display:
         self._live = self._stream.isatty()
         self._lock = threading.RLock()
         self._waiting: dict[str, tuple[str, float]] = {}
+        self._progress: Progress | None = None
         self._ticker: threading.Thread | None = None
         self._heading = ""
         self._titles: dict[str, str] = {}
@@ -47,6 +48,8 @@ class Display:
     def say(self, *lines: str) -> None:
         with self._lock:
             click.echo(("\r\x1b[K" if self._ticker else "") + "\n".join(lines), self._stream)
+            if self._progress:
+                self._draw()
 
     def _banner(self, title: str) -> None:
         if title != self._heading and not self.quiet:
@@ -57,16 +60,30 @@ class Display:
         while True:
             time.sleep(0.5)
             with self._lock:
-                if self._waiting:
-                    host, (text, since) = next(iter(self._waiting.items()))
-                    more = f" (+{len(self._waiting) - 1} hosts)" if len(self._waiting) > 1 else ""
-                    line = f"{time.monotonic() - since:4.0f} s  [{host}] {text}{more}"
-                    width = os.get_terminal_size(self._stream.fileno()).columns or 80
-                    click.echo(f"\r\x1b[K{line[: width - 1]}", self._stream, nl=False)
+                self._draw()
+
+    def _draw(self) -> None:
+        """Write the live line: how far the rollout is, and what has been waited for longest."""
+        parts = [_progress_text(self._progress)] if self._progress else []
+        if self._waiting:
+            host, (text, since) = next(iter(self._waiting.items()))
+            more = f" (+{len(self._waiting) - 1} hosts)" if len(self._waiting) > 1 else ""
+            parts.append(f"{time.monotonic() - since:4.0f} s  [{host}] {text}{more}")
+        if parts:
+            width = os.get_terminal_size(self._stream.fileno()).columns or 80
+            click.echo(f"\r\x1b[K{' |'.join(parts)[: width - 1]}", self._stream, nl=False)
+
+    def advance(self, progress: Progress | None) -> None:
+        """Follow a rollout, if it has several hosts."""
+        with self._lock:
+            self._progress = progress if self._live and progress and progress.hosts > 1 else None
+            if self._progress:
+                self._start_ticking()
 
     def rest(self) -> None:
         with self._lock:
             self._waiting.clear()
+            self._progress = None
             if self._ticker:
                 click.echo("\r\x1b[K", self._stream, nl=False)
 
@@ -98,9 +115,12 @@ class Display:
     def _wait(self, host: str, text: str) -> None:
         if self._live:
             self._waiting[host] = text, time.monotonic()
-            if self._ticker is None:
-                self._ticker = threading.Thread(target=self._tick, daemon=True)
-                self._ticker.start()
+            self._start_ticking()
+
+    def _start_ticking(self) -> None:
+        if self._ticker is None:
+            self._ticker = threading.Thread(target=self._tick, daemon=True)
+            self._ticker.start()
 
     def _task(self, host: str, event: dict[str, Any]) -> None:
         title = self._titles.pop(host, None)
@@ -138,6 +158,16 @@ class Display:
                 self.say(f"  {effect_line(effect)}")
             for each in tally.leftovers:
                 self.say(paint(f"  {leftover_line(each)}", "magenta"))
+
+
+def _progress_text(progress: Progress) -> str:
+    parts = [f"batch {progress.batch} of {progress.batches}"] if progress.batches > 1 else []
+    parts.append(f"{len(progress.done)} of {progress.hosts} hosts done")
+    if progress.failed:
+        parts.append(f"{len(progress.failed)} failed")
+    if progress.is_soaking:
+        parts.append("soaking")
+    return ", ".join(parts)
 
 
 def leftover_line(leftover: dict[str, Any]) -> str:

@@ -54,9 +54,28 @@ def _needs_controller(plan: Plan) -> bool:
     return is_delegated or bool(plan.later) or any(isinstance(step, Later) for step in plan.all_steps())
 
 
+class Progress:
+    """How far one play has come through its hosts."""
+
+    def __init__(self, rollout: Rollout) -> None:
+        self.batch, self.batches = 0, len(rollout.batches)
+        self.hosts = sum(map(len, rollout.batches))
+        self.done: set[str] = set()
+        self.failed: set[str] = set()  # among those that are done
+        self.is_soaking = False
+
+    def finish(self, host: str, is_well: bool) -> None:
+        self.done.add(host)
+        if is_well:
+            self.failed.discard(host)  # it was sent what it lacked, and has run again
+        else:
+            self.failed.add(host)
+
+
 class Reporter(Protocol):
     def play(self, name: str, hosts: list[str]) -> None: ...
     def event(self, host: str, event: Event) -> None: ...
+    def advance(self, progress: Progress | None) -> None: ...
 
 
 class Runner:
@@ -85,7 +104,7 @@ class Runner:
     def _answer(self, host: str, event: Event) -> Any:
         """Plan what a host asks for, or run it on another host. A problem goes back as text."""
         try:
-            answer = self._states[host].questions[event["question"]](event)
+            answer = self.transport.in_main_thread(lambda: self._states[host].questions[event["question"]](event))
             if isinstance(answer, Plan):
                 self._answered[host] = answer
             return self._run_errand(answer) if isinstance(answer, Errand) else answer
@@ -94,21 +113,18 @@ class Runner:
 
     def _run_errand(self, errand: Errand) -> tuple[dict[str, Any], Event]:
         shown: list[Event] = []
-        transport = Transport(lambda _, event: shown.extend(event.get("results", ())), self.transport.ssh_config, 1)
-        answer = transport.ask([(errand.target, Request("play", {"plan": errand.plan}))])[errand.target.name]
+        request = Request("play", {"plan": errand.plan})
+        answer = self.transport.ask_one(errand.target, request, lambda event: shown.extend(event.get("results", ())))
         if answer.status != "done" or "result" not in answer.result["registered"]:
             raise Problem(f"on {errand.target.name}: {answer.message or shown[-1]['msg']}")
         return answer.result["registered"]["result"], shown[0]
 
     def run(self, rollouts: list[Rollout]) -> None:
         self.tallies |= {target.name: Tally() for each in rollouts for batch in each.batches for target, _ in batch}
-        for rollout, batch in ((each, batch) for each in rollouts for batch in each.batches):
-            self._states = rollout.states
-            due = [
-                (target, plan) for target, plan in batch if self._is_well(target.name) and not self._defer(target, plan)
-            ]
-            if self.transport.interrupted or (due and not self._run_batch(rollout, due)):
+        for rollout in rollouts:
+            if not self._roll_out(rollout):
                 break
+        self.reporter.advance(None)
         for target, arguments in self._deferred.values():
             if any(map(_needs_controller, arguments["plans"])):
                 message = "the keeper cannot apply this later, since a step needs the controller"
@@ -117,6 +133,28 @@ class Runner:
                 answer = self.transport.ask([(target, Request("hand_over", arguments))])[target.name]
             if answer.status != "done":
                 self._record(target.name, answer, "hand over")
+
+    def _roll_out(self, rollout: Rollout) -> bool:
+        """Run one play, batch by batch. Returns whether the run goes on."""
+        self._states, self._progress = rollout.states, Progress(rollout)
+        for batch in rollout.batches:
+            self._progress.batch += 1
+            due = []
+            for target, plan in batch:
+                if self._is_well(target.name) and not self._defer(target, plan):
+                    due.append((target, plan))
+                else:
+                    self._progress.finish(target.name, self._is_well(target.name))
+            self.reporter.advance(self._progress)
+            if self.transport.interrupted or (due and not self._run_batch(rollout, due)):
+                return False
+        return True
+
+    def _play(self, requests: list[tuple[Target, Request]]) -> dict[str, Answer]:
+        def finished(host: str, answer: Answer) -> None:
+            self._progress.finish(host, answer.status == "done" and not answer.result["failed"])
+
+        return self.transport.ask(requests, finished)
 
     def _defer(self, target: Target, plan: Plan) -> bool:
         if deferred := self._deferred.get((target.name, target.become_user)):
@@ -168,7 +206,7 @@ class Runner:
         answers = self._ask_batch(requests, rollout.has_run_once)
         while supplied := self._supply(requests, answers):
             self.tallies |= {target.name: deepcopy(before[target.name]) for target, _ in supplied}
-            answers |= self.transport.ask(supplied)
+            answers |= self._play(supplied)
         for host, answer in answers.items():
             self._record(host, answer, "connect")
         for target, request in requests:
@@ -184,9 +222,13 @@ class Runner:
         changed = [(target, change) for target, _ in batch if (change := answers[target.name].result.get("change"))]
         self._arms += [(target, home) for target, _ in batch if (home := answers[target.name].result.get("armed"))]
         if rollout.soak and changed:
+            self._progress.is_soaking = True
             self._soak(rollout.soak, changed)
+            self._progress.is_soaking = False
         self._undo += [(target, change) for target, change in changed if not self.tallies[target.name].rolled_back]
-        failed = sum(not self._is_well(target.name) for target, _ in batch)
+        unwell = [target.name for target, _ in batch if not self._is_well(target.name)]
+        self._progress.failed.update(unwell)
+        failed = len(unwell)
         if any(answer.status == "not started" for answer in answers.values()):
             return False
         # By default a failed canary stops later batches, but without `serial` the healthy hosts go on.
@@ -202,14 +244,14 @@ class Runner:
         """With `run_once`, the first host goes ahead alone, and the others take those tasks' results from it."""
         plans = [request.arguments["plan"] for _, request in requests]
         if len(requests) == 1 or not has_run_once:
-            return self.transport.ask(requests)
-        answers = self.transport.ask(requests[:1])
+            return self._play(requests)
+        answers = self._play(requests[:1])
         first = answers[requests[0][0].name]
         if first.status != "done" or first.result["failed"] or "deferred" in first.result:
             return answers | {target.name: Answer("not started") for target, _ in requests[1:]}
         for (_, request), plan in zip(requests[1:], plans[1:], strict=True):
             request.arguments["plan"] = plan._replace(registered=plan.registered | {SHARED: first.result["shared"]})
-        return answers | self.transport.ask(requests[1:])
+        return answers | self._play(requests[1:])
 
     def _supply(
         self, requests: list[tuple[Target, Request]], answers: dict[str, Answer]

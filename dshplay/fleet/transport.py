@@ -7,41 +7,69 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from dshplay.errors import Problem
 from dshplay.fleet.answer import Answer
 from dshplay.language.facts import user_name
-from dshplay.language.plan import Event
+from dshplay.language.plan import Emit, Event
 from dshplay.playbook.planner import Target
 from dshplay.run.requests import serve
 from dshplay.wire.request import Request
+
+if TYPE_CHECKING:
+    from dshplay.fleet.crew import Crew
 
 Listener = Callable[[str, Event], object]
 
 
 class Transport:
+    """Each remote host has a thread, which calls the listener. This machine is served in the thread that asks.
+
+    `finished` is told of each host as its answer comes in.
+    """
+
     def __init__(self, listener: Listener, ssh_config: str | None, forks: int) -> None:
         self.listener, self.ssh_config, self.forks = listener, ssh_config, forks
         self.interrupted = False
+        self._crew: Crew | None = None
 
-    def ask(self, requests: list[tuple[Target, Request]]) -> dict[str, Answer]:
+    def ask(
+        self, requests: list[tuple[Target, Request]], finished: Callable[[str, Answer], None] = lambda *_: None
+    ) -> dict[str, Answer]:
+        answers = {target.name: Answer("not started") for target, _ in requests}
+
+        def ask(target: Target, request: Request) -> None:
+            answers[target.name] = self.ask_one(target, request, partial(self.listener, target.name))
+            finished(target.name, answers[target.name])
+
         if all(target.connection is None for target, _ in requests):
-            return {target.name: self._ask_here(target, request) for target, request in requests}
-        from dshplay.fleet import ssh  # isort: skip
+            for target, request in requests:
+                ask(target, request)
+            return answers
+        from dshplay.fleet.crew import Crew  # start-up cost
 
-        from gevent.pool import Pool
+        with self._interruptible(), Crew(self.forks) as self._crew:
+            for target, request in requests:
+                self._crew.wait_for_room()
+                if self.interrupted:
+                    break
+                if target.connection is None:
+                    ask(target, request)
+                else:
+                    self._crew.start(partial(ask, target, request))
+        return answers
 
-        def ask(pair: tuple[Target, Request]) -> Answer:
-            target, request = pair
-            if self.interrupted:
-                return Answer("not started")
-            if target.connection is None:
-                return self._ask_here(target, request)
-            return ssh.Connection(target, self.ssh_config).ask(request, partial(self.listener, target.name))
+    def ask_one(self, target: Target, request: Request, emit: Emit) -> Answer:
+        if target.connection is None:
+            return self._ask_here(target, request, emit)
+        from dshplay.fleet.ssh import Trip  # start-up cost
 
-        with self._interruptible():
-            answers = Pool(self.forks).map(ask, requests)
-        return {target.name: answer for (target, _), answer in zip(requests, answers, strict=True)}
+        return Trip(target, request, emit).make(self.ssh_config, lambda: self.interrupted)
+
+    def in_main_thread(self, work: Callable[[], Any]) -> Any:
+        """For a listener that plans: planning is not made for threads, and its time limits need signals."""
+        return self._crew.in_own_thread(work) if self._crew else work()
 
     @contextmanager
     def _interruptible(self) -> Iterator[None]:
@@ -59,8 +87,7 @@ class Transport:
             for number, handler in earlier.items():
                 signal.signal(number, handler)
 
-    def _ask_here(self, target: Target, request: Request) -> Answer:
-        emit = partial(self.listener, target.name)
+    def _ask_here(self, target: Target, request: Request, emit: Emit) -> Answer:
         try:
             if target.become_user and target.become_user != user_name():
                 from dshplay.wire.sudo import serve_as  # start-up cost

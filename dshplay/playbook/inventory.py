@@ -15,13 +15,15 @@ from dshplay.harness.syntax.source import Source, read_limited
 from dshplay.playbook.reading import File, Reader
 
 LOCAL_NAMES = ("localhost", "127.0.0.1", "::1")
-CONNECTION_VARIABLES = tuple(
+SSH_ARGUMENTS = ("ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args")
+CONNECTION_VARIABLES = SSH_ARGUMENTS + tuple(
     f"ansible_{name}"
     for name in (
         "host",
         "user",
         "port",
         "ssh_private_key_file",
+        "ssh_executable",
         "python_interpreter",
         "connection",
         "become",
@@ -31,9 +33,7 @@ CONNECTION_VARIABLES = tuple(
 _OLD_NAMES = {f"ansible_ssh_{name}": f"ansible_{name}" for name in ("host", "user", "port")} | {
     "ansible_private_key_file": "ansible_ssh_private_key_file"
 }
-_UNSUPPORTED = (
-    r"ansible_(?:(?:ssh_|become_|sudo_)?pass(?:word)?|ssh_(?:common_|extra_)?args|become_(?:method|exe|flags))"
-)
+_UNSUPPORTED = r"ansible_(?:(?:ssh_|become_|sudo_)?pass(?:word)?|become_(?:method|exe|flags))"
 _RULE = "bad-inventory"
 _MAX_HOSTS = 100_000
 
@@ -99,6 +99,8 @@ class Host:
             raise Problem(
                 f"dshplay does not use '{name}'", "use keys, ssh_config and sudo without a password", place, _RULE
             )
+        if re.fullmatch(r"ansible_(?:scp|sftp)_\w+", name):
+            return  # for programs that dshplay does not run
         if near := get_close_matches(name, CONNECTION_VARIABLES, 1, 0.9):
             raise Problem(f"'{name}' is not a connection variable", f"did you mean '{near[0]}'?", place, _RULE)
 

@@ -18,9 +18,7 @@ from dshplay import store
 from dshplay.errors import Problem
 from dshplay.language.plan import Event
 from dshplay.run.requests import serve
-from dshplay.wire.request import MARK
-
-HEARTBEAT = 5
+from dshplay.wire.request import HEARTBEAT, MARK
 
 
 def serve_standard_streams(sent: bytes) -> NoReturn:

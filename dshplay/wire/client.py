@@ -8,6 +8,7 @@ from __future__ import annotations
 import base64
 import json
 import pickle
+import threading
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -19,6 +20,9 @@ from dshplay.language.plan import Emit, Event
 from dshplay.wire import payload
 from dshplay.wire.request import MARK
 
+# Hosts are served by threads. The first to need the code reads or packs it, and the others wait for that.
+_packing = threading.Lock()
+
 
 @cache
 def _bootstrap() -> str:
@@ -29,8 +33,10 @@ def _bootstrap() -> str:
 
 def command(python: str, user: str | None) -> list[str]:
     sudo = ["sudo", "--non-interactive", "--set-home", f"--user={user}", "--"] if user else []
+    with _packing:
+        digest = payload.digest()
     # -I and -S keep the host's own packages and current directory out of the way.
-    return [*sudo, python, "-I", "-S", "-c", _bootstrap(), payload.digest(), MARK]
+    return [*sudo, python, "-I", "-S", "-c", _bootstrap(), digest, MARK]
 
 
 def encode(request: object) -> bytes:
@@ -56,7 +62,9 @@ class Reply:
             self.noise.append(line.rstrip())
             return
         if event["event"] == "needs code":
-            self.send(payload.archive(event["bytecode"]))
+            with _packing:
+                archive = payload.archive(event["bytecode"])
+            self.send(archive)
             return
         self.started = True
         if event["event"] in ("result", "problem"):

@@ -63,7 +63,7 @@ def test_every_command_works(live):
     site = live.site
     live.start(policy(live)).session("ID")
     sshd = Sshd(site.root / "sshd", {name: site.env[name] for name in ("HOME", "PATH", "DSHPLAY_STORE")})
-    site.write(site.user / ".ssh/config", sshd.config.read_text().replace("User root", ""))
+    sshd.as_default(site)
     hosts = f"{{agent1.example: , agent2.example: }}, vars: {{ansible_python_interpreter: {sys.executable}}}"
     site.write("hosts.yml", f"agents: {{hosts: {hosts}}}")
     play = "- {hosts: 'all,localhost', tasks: [{dsh_runtime: {version: 0.2.1rc2}}, {dsh_row: {id: session-title, config: {fallbackMaxWords: 6}}, tags: rows}]}"

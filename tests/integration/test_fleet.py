@@ -91,8 +91,9 @@ def test_a_failed_batch_stops_the_rollout_and_a_second_run_goes_on(fleet):
     assert fleet.env() == ["A=2", "A=1", "A=2", "A=2"]
     fleet.run("rollback", "-l", "four")
     assert fleet.env()[3] == "A=1"
-    shown = [line.split()[:2] for line in fleet.run("status").stdout.splitlines()[1:]]
-    assert shown == [*([name, "offline"] for name in NAMES), *([f"[{name}]", "last"] for name in NAMES)]
+    shown = [line.split()[:2] for line in fleet.run("status").stdout.splitlines()[1:5]]
+    assert shown == [[name, "offline"] for name in NAMES]
+    assert all(each["last_change"] for each in fleet.run("status", "--json").json["hosts"].values())
 
 
 @pytest.mark.slow
@@ -137,20 +138,22 @@ def test_each_host_s_trouble_is_its_own(fleet):
 @pytest.mark.parametrize("known", ["unknown", "changed"])
 def test_host_keys(fleet, known, jump):
     sshd = fleet.sshd
-    lax = f"Host one\nProxyJump hop\nPort {sshd.port}\n" * jump + sshd.config.read_text() + "StrictHostKeyChecking no\n"
-    sshd.config.write_text(lax)
+    sshd.config.write_text(f"Host one\nProxyJump hop\nPort {sshd.port}\n" * jump + sshd.config.read_text())
     assert fleet.apply("- debug:", "-l", "one") == ["ok"]
     other = f"[127.0.0.1]:{sshd.relay.port} {(sshd.work / 'key.pub').read_text()}" * (known == "changed")
     trusted = sshd.known_hosts.read_text().splitlines(keepends=True)[0] + other
     sshd.known_hosts.write_text(trusted)
     assert fleet.apply("- debug:", "-l", "one", rc=4) == ["unreachable"]
-    assert ("is not known" if known == "unknown" else "has changed") in fleet.last.stdout
+    whose = f"the host key of {'the jump host ' * jump}127.0.0.1 port {sshd.relay.port}"
+    assert f"{whose} {'is not known' if known == 'unknown' else 'has changed'}" in fleet.last.stdout
+    assert known == "unknown" or f"-R '[127.0.0.1]:{sshd.relay.port}'" in fleet.last.stdout
     assert sshd.known_hosts.read_text() == trusted
 
 
 def test_connection_variables_and_the_agent(fleet):
     site, sshd = fleet.site, fleet.sshd
-    site.write(site.user / ".ssh/known_hosts", sshd.known_hosts.read_text())
+    sshd.config.write_text(f"UserKnownHostsFile {sshd.known_hosts}\n")
+    sshd.as_default(site)
     site.write("site.yml", "- hosts: all\n  tasks: [debug: ]")
     variables = f"ansible_user={getpass.getuser()} ansible_python_interpreter={sys.executable}"
     command = (

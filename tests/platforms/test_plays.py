@@ -68,7 +68,7 @@ def test_a_hand_started_harness_is_taken_over_and_a_power_command_runs(live):
 @pytest.mark.skipif(not WINDOWS, reason="for Windows")
 def test_as_an_ssh_target_whose_shell_is_cmd(site):
     """OpenSSH for Windows gives the line to cmd, as this does."""
-    ask = "from dshplay.fleet.ssh import command_line; from dshplay.wire import client; import sys; print(command_line(client.command(sys.executable, None)))"
+    ask = "from dshplay.fleet.openssh import command_line; from dshplay.wire import client; import sys; print(command_line(client.command(sys.executable, None)))"
     line = subprocess.check_output([sys.executable, "-c", ask], text=True).strip()
     assert len(line) < 8000
     site.home.mkdir()

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import signal
 import socket
 import subprocess
 from contextlib import suppress
@@ -12,7 +13,7 @@ from support.relay import Relay
 
 
 class Sshd:
-    def __init__(self, work, env, round_trip=None):
+    def __init__(self, work, env, round_trip=None, **more):
         self.work, self.port = work, free_port()
         work.mkdir()
         for name in ("host_key", "key"):
@@ -32,9 +33,9 @@ class Sshd:
             "MaxStartups": 500,
             "Subsystem": "sftp internal-sftp",
             "SetEnv": " ".join(f'"{name}={value}"' for name, value in env.items()),
-        }
+        } | more
         (work / "sshd_config").write_text("".join(f"{key} {value}\n" for key, value in settings.items()))
-        self.process = subprocess.Popen(["/usr/sbin/sshd", "-D", "-f", work / "sshd_config"])
+        self.process = subprocess.Popen(["/usr/sbin/sshd", "-D", "-f", work / "sshd_config", "-E", work / "log"])
         eventually(lambda: socket.socket().connect_ex(("127.0.0.1", self.port)) == 0)
         self.relay = Relay(lambda: socket.create_connection(("127.0.0.1", self.port)), round_trip or 0)
         self.known_hosts, self.config = work / "known_hosts", work / "ssh_config"
@@ -57,7 +58,23 @@ class Sshd:
         shared = self.config.read_text().replace(f"IdentityFile {self.work}/key\n", "")
         self.config.write_text(f"Host {name}\nIdentityFile {key}\n{shared}")
 
+    def logins(self):
+        return (self.work / "log").read_text().count("Accepted publickey")
+
+    def as_default(self, site):
+        """Have the site's `ssh` read our config unasked. ssh looks in the account's home, whatever $HOME says."""
+        site.write(site.root / "ssh/ssh", f'#!/bin/sh\nexec {tool("ssh")} -F {self.config} "$@"\n').chmod(0o755)
+        site.env["PATH"] = f"{site.root / 'ssh'}{os.pathsep}{site.env['PATH']}"
+
+    def connections(self):
+        """The server's process for each."""
+        found = subprocess.run(["pgrep", "-P", str(self.process.pid)], capture_output=True, text=True)
+        return list(map(int, found.stdout.split()))
+
     def close(self):
         self.relay.close()
+        for pid in self.connections():  # which ends the clients that were kept for reuse
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
         self.process.terminate()
         self.process.wait()

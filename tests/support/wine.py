@@ -18,7 +18,7 @@ from support.registry import Registry
 from support.sshd import Sshd
 
 _UNSHARE = ["unshare", "--pid", "--net", "--mount", "--uts", "--ipc", "--fork", "--kill-child", "--mount-proc"]
-_LIBRARIES = ["click", "colorama", "cronsim", "jinja2", "jsonschema", "pexpect", "pip", "pyinfra", "pytest", "pyyaml"]
+_LIBRARIES = ["click", "colorama", "cronsim", "jinja2", "jsonschema", "pexpect", "pip", "pytest", "pyyaml"]
 
 
 def _run(*argv, **options):
