@@ -17,6 +17,7 @@ FAILED, INVALID, DRIFT, UNREACHABLE = 1, 2, 3, 4
 
 _COMMANDS = {
     "apply": "apply",
+    "serve": "serve",
     "validate": "validate",
     "render": "render",
     "capture": "capture",

@@ -17,6 +17,7 @@ from dshplay.system.native import filesystem
 
 HARNESS_LOCK_WAIT = 120
 _NAMING_WAIT = 2
+_CLOCK_GRAIN = 0.03  # of the times of processes and files; no program takes a lock so soon after its start
 
 
 def _create(path: Path) -> bool:
@@ -41,6 +42,18 @@ def clear_if_nameless(guarded: Path) -> None:
         if not status.st_size and abs(time.time() - status.st_mtime) > _NAMING_WAIT:
             time.sleep(0.1)  # in case it is the clock that has moved
             if not lock.stat().st_size:
+                lock.unlink()
+
+
+def clear_inherited(directory: Path) -> None:
+    """Remove the harness's locks whose holder has gone, though a younger process may have its id.
+
+    A container gives out the same few ids at each start, and the harness would take that process for the holder.
+    """
+    for lock in (*directory.glob("*.lock"), *directory.glob("*.lock.takeover-*")):
+        with suppress(OSError):
+            record, age = lock.read_bytes(), time.time() - lock.stat().st_mtime
+            if re.fullmatch(rb"\d+\n", record) and processes.age(int(record)) <= max(age, 0) + _CLOCK_GRAIN:
                 lock.unlink()
 
 
