@@ -79,3 +79,11 @@ def hosts(site, guest_image):
 @pytest.fixture
 def host(hosts):
     return hosts(1)[0]
+
+
+@pytest.fixture(scope="session")
+def collection(tmp_path_factory):
+    """The directory in which the Ansible collection is installed."""
+    from support import estate
+
+    return estate.install_collection(tmp_path_factory.mktemp("collections"))
