@@ -22,7 +22,7 @@ def _tags(given: tuple[str, ...]) -> frozenset[str]:
 @click.option("-D", "--diff", is_flag=True, help="Show each change.")
 @click.option("--fail-on-drift", is_flag=True, help="Exit with 3 if anything changes, or would.")
 @click.option("--rollback-on-failure", is_flag=True, help="When a host fails, also roll back those already changed.")
-@options.inventory
+@options.playbook_inventory
 @options.connection
 @click.option("-t", "--tags", multiple=True, metavar="TAGS", help="Only the tasks with one of these tags.")
 @click.option("--skip-tags", multiple=True, metavar="TAGS", help="Not the tasks with one of these tags.")
@@ -75,7 +75,7 @@ def apply(
     from dshplay.playbook.reading import Reader
 
     only_reads = syntax_check or list_hosts or list_tasks or list_tags
-    inventory = inventory or ansible_cfg.paths("inventory", ",")
+    inventory = inventory or ansible_cfg.inventory()
     reader, lock = Reader(offline=only_reads), LockFile(playbook, update)
     chosen = Options(
         extra_variables(reader, extra_vars), _tags(tags), _tags(skip_tags), check, diff, lock, start_at_task, verbose

@@ -33,7 +33,7 @@ def gather(name: str, where: dict[str, Any], arguments: Callable[[str], dict[str
     display = Display(quiet=True)
     requests = [
         (target, Request(name, {"home": where["home"] or home, "profile": where["profile"] or profile, **own}))
-        for target, home, profile in targets(where["inventory"], where["limit"])
+        for target, home, profile in targets(where["inventory"], where["limit"], needs_home=not where["home"])
         if (own := arguments(target.name)) is not None
     ]
     answers = Transport(display.event, where["ssh_config"], where["forks"]).ask(requests)

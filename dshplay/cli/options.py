@@ -18,17 +18,31 @@ def combine(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return decorate
 
 
+def _inventory_option(text: str, **settings: Any) -> Callable[[Any], Any]:
+    kind = click.Path(readable=False)
+    return click.option("-i", "--inventory", multiple=True, type=kind, metavar="FILE", help=text, **settings)
+
+
+def _configured_inventory(context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    """A command without a playbook is for this machine, and takes ansible.cfg's inventory only if -l names hosts."""
+    from dshplay.playbook import ansible_cfg  # start-up cost
+
+    if given or context.resilient_parsing or not (configured := ansible_cfg.inventory()):
+        return given
+    if context.params.get("limit"):
+        return configured
+    click.echo("note: this is only for this machine; `-l all` takes the hosts of ansible.cfg's inventory", err=True)
+    return ()
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, and nothing else, to stdout.")
+# Eager, so that the callback of -i finds it.
+_limit = click.option("-l", "--limit", default="", is_eager=True, metavar="PATTERN", help="Only the hosts that match.")
+_INVENTORY = "An inventory, or a comma list of hosts."
+playbook_inventory = combine(_inventory_option(f"{_INVENTORY}  [default: ansible.cfg's]"), _limit)
 inventory = combine(
-    click.option(
-        "-i",
-        "--inventory",
-        multiple=True,
-        type=click.Path(readable=False),
-        metavar="FILE",
-        help="An inventory, or a comma list of hosts.",
-    ),
-    click.option("-l", "--limit", default="", metavar="PATTERN", help="Only the hosts that match."),
+    _inventory_option(f"{_INVENTORY}  [default: this machine; with -l, ansible.cfg's]", callback=_configured_inventory),
+    _limit,
 )
 connection = combine(
     click.option(

@@ -12,7 +12,7 @@ from dshplay.cli import options
 
 @click.command()
 @click.argument("playbook", type=click.Path(path_type=Path))
-@options.inventory
+@options.playbook_inventory
 @options.extra_vars
 @options.as_json
 def outdated(
@@ -22,12 +22,14 @@ def outdated(
     # Start-up cost: `--help` imports every command.
     from dshplay.authoring.outdated import compare
     from dshplay.cli.asking import table
+    from dshplay.playbook import ansible_cfg
     from dshplay.playbook.inventory import Inventory
     from dshplay.playbook.lock import EVERYTHING, LockFile
     from dshplay.playbook.planner import Options
     from dshplay.playbook.project import Project, extra_variables
     from dshplay.playbook.reading import Reader
 
+    inventory = inventory or ansible_cfg.inventory()
     reader, lock = Reader(), LockFile(playbook, [EVERYTHING])
     chosen = Options(extra_variables(reader, extra_vars), check=True, lock=lock)
     rows = list(compare(lock, Project(playbook, reader, Inventory(reader, inventory), chosen, limit).rollouts()))

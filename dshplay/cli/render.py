@@ -18,7 +18,7 @@ from dshplay.secrets import mask_shapes
 @click.option("--composed", is_flag=True, help="Show the final tree, and which layer set each row.")
 @click.option("--out", type=click.Path(path_type=Path, file_okay=False), help="Write DIR/HOST/... instead of printing.")
 @options.dsh_bin
-@options.inventory
+@options.playbook_inventory
 @options.extra_vars
 def render(
     playbook: Path,
@@ -38,22 +38,25 @@ def render(
 
     project = offline_project(playbook, inventory, limit, extra_vars)
     rollouts = project.rollouts()
-    if unchecked := [each for each in project.reader.unchecked if each.rule != UNOPENED_VAULT]:
-        raise Problems(unchecked)
-    for warning in Problems(project.reader.unchecked).problems:
-        click.echo(f"warning: {warning}", err=True)
     files: dict[str, str] = {}
-    for host, plans in plans_by_host(rollouts).items():
+    for name, host in plans_by_host(rollouts).items():
         with ExitStack() as cleanup:
-            rehearsal = Rehearsal(plans, cleanup, dsh_bin, options.progress)
+            rehearsal = Rehearsal(host, cleanup, dsh_bin, options.progress)
+            if unchecked := [each for each in project.reader.unchecked if each.rule != UNOPENED_VAULT]:
+                raise Problems(unchecked)
             if rehearsal.problems:
                 text = str(Problems(rehearsal.problems))
                 for stage in rehearsal.stages.values():
                     text = stage.secrets.mask(text)
-                click.echo(f"error: [{host}] {mask_shapes(text)}", err=True)
+                click.echo(f"error: [{name}] {mask_shapes(text)}", err=True)
                 sys.exit(FAILED)
-            for stage in (each for each in rehearsal.stages.values() if each.profile.exists()):
-                files |= {f"{host}/{name}": text for name, text in rendered(stage, composed).items()}
+            stages = [each for each in rehearsal.stages.values() if each.profile.exists()]
+            has_many_homes = len({each.layout.home for each in stages}) > 1
+            for stage in stages:
+                folder = "/".join([name, *stage.layout.home.resolve().parts[1:]]) if has_many_homes else name
+                files |= {f"{folder}/{path}": text for path, text in rendered(stage, composed).items()}
+    for warning in Problems(project.reader.unchecked).problems:
+        click.echo(f"warning: {warning}", err=True)
     for name, text in files.items():
         if out:
             (out / name).parent.mkdir(parents=True, exist_ok=True)

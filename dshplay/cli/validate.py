@@ -30,7 +30,7 @@ from dshplay.errors import Problem, did_you_mean
 @click.option("--boot", is_flag=True, help="Also boot a throw-away copy. This runs plugin code.")
 @options.dsh_bin
 @click.option("--profile", metavar="NAME", help="Only this profile of a home; the stock profile for a bundle or patch.")
-@options.inventory
+@options.playbook_inventory
 @options.extra_vars
 def validate(
     paths: tuple[Path, ...], form: str, as_json: bool, strict: bool, ignore: tuple[str, ...], **settings: Any

@@ -196,13 +196,6 @@ class Plan(NamedTuple):
     def all_tasks(self) -> list[Task]:
         return [step for step in self.all_steps() if isinstance(step, Task)]
 
-    def with_tasks(self, change: Callable[[Task], Task]) -> "Plan":
-        """The plan with each task changed, and without the steps that need the controller or another process."""
-
-        def changed(steps: list[Step]) -> list[Step]:
-            kept = [step for step in steps if not isinstance(step, Later | InOtherHome)]
-            kept = [Block(*map(changed, step)) if isinstance(step, Block) else step for step in kept]
-            return [change(step) if isinstance(step, Task) else step for step in kept]
-
-        handlers = [handler._replace(steps=changed(handler.steps)) for handler in self.handlers]
-        return self._replace(tasks=changed(self.tasks), handlers=handlers, later=None)
+    def has_late_steps(self) -> bool:
+        """Whether the host will ask the controller to plan some of it."""
+        return bool(self.later) or any(isinstance(step, Later) for step in self.all_steps())

@@ -29,6 +29,8 @@ _TASK = (
     r"|fail|git|lineinfile|set_fact|shell|stat|uri|wait_for):"
 )
 _PLAY = r"""(?im)^ ?[-\[ ][-\[{ ]{0,3}["']?(?:hosts|tasks|(?:ansible\.builtin\.)?import_playbook)["']?\s*:"""
+_OUR_TASK = r"""\bdsh_(?!home|bin|accept)\w+:[ \t]*(?:\{|\n|#|["']\{\{|\w+=)"""
+_BRINGS_TASKS = r"\b(?:roles|dependencies|(?:import|include)_(?:tasks|role|playbook)):"
 _ROW = r"""(?m)(?:^ {0,2}-\s+\{?\s*|^\s*\[\s*\{\s*)["']?(?:id|insert)["']?\s*:"""
 
 
@@ -62,6 +64,35 @@ def _is_home(directory: Path) -> bool:
     return any(_package_kind(each) == "profile" for each in directory.glob("profiles/*/"))
 
 
+def _task_files(word: str, folder: Path, role_places: list[Path]) -> Iterator[Path]:
+    """The files of tasks that a word would bring, if it were the name of a file or of a role."""
+    if word.lower().endswith(_YAML):
+        yield folder / word
+    for role in (place / word for place in role_places if os.path.isdir(place / word)):
+        for part in ("tasks", "handlers", "meta"):
+            yield from (each for each in (role / part).rglob("*") if each.suffix.lower() in _YAML)
+
+
+def _uses_our_modules(playbook: Path) -> bool:
+    """Tell our playbooks from Ansible's, by their own text and that of the roles and files which they name."""
+    from dshplay.playbook import ansible_cfg  # start-up cost
+
+    role_places = [playbook.parent / "roles", *ansible_cfg.role_places(), playbook.parent]
+    waiting, seen = [playbook], {playbook.resolve()}
+    while waiting:
+        text = _text(path := waiting.pop())
+        if re.search(_OUR_TASK, text):
+            return True
+        words = set(re.findall(r"[\w./-]{1,200}", text)) if re.search(_BRINGS_TASKS, text) else ()
+        for file in (
+            file for word in words for file in _task_files(word, path.parent, [path.parent / "roles", *role_places])
+        ):
+            if os.path.isfile(file) and file.resolve() not in seen:
+                seen.add(file.resolve())
+                waiting.append(file)
+    return False
+
+
 def _file_kind(path: Path, named: bool) -> Kind:
     name = path.name.lower()
     if path.name == SKILL_FILE:
@@ -72,16 +103,13 @@ def _file_kind(path: Path, named: bool) -> Kind:
     if {"group_vars", "host_vars"} & set(path.parts[-3:-1]):
         return "variables" if named else "unknown"
     is_list = re.match(r"(?:\s|#.*|---|%.*)*[-\[]", text)
-    ours = named or re.search(
-        r"\bdsh_(?!home|bin|accept)\w+:\s*(?:\{|\n|\"\{\{)|import_(?:tasks|playbook):(?s:.*)dsh_", text
-    )
     if not is_list and re.search(r"""(?im)^[\s{]*["']?all["']?\s*:|^\s+(?:hosts|children)\s*:""", text):
         return "inventory" if named or re.search(r"(?m)^all:\s+(?:hosts|children|vars):", text) else "unknown"
     if re.search(_ROW, text):
         is_patch = not name.endswith("cordis.yml") and re.search(r"""\b(?:insert|config|disabled)["']?\s*:""", text)
         return "patch" if named or is_patch else "unknown"
     if re.search(_PLAY, text):
-        return "playbook" if ours else "unknown"
+        return "playbook" if named or _uses_our_modules(path) else "unknown"
     if is_list and re.search(_TASK, text):
         return "tasks" if named else "unknown"
     if re.match(r"(?:\s|[#;].*)*\[[\w:-]+\]\s", text) or name.endswith(".ini"):

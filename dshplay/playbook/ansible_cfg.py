@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 
 from dshplay.errors import Position, Problem
+
+_ROLE_PLACES = ("~/.ansible/roles", "/usr/share/ansible/roles", "/etc/ansible/roles")
 
 
 def _file() -> str | None:
@@ -29,3 +32,12 @@ def paths(name: str, separator: str) -> tuple[str, ...]:
         text, base = parser.get("defaults", name, fallback=""), os.path.dirname(file)
     parts = filter(None, map(str.strip, text.split(separator)))
     return tuple(os.path.join(base, os.path.expanduser(os.path.expandvars(part))) for part in parts)
+
+
+def inventory() -> tuple[str, ...]:
+    return paths("inventory", ",")
+
+
+def role_places() -> list[Path]:
+    """Where roles are, apart from those beside the playbook."""
+    return [*map(Path, paths("roles_path", os.pathsep) or map(os.path.expanduser, _ROLE_PLACES))]

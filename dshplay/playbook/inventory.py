@@ -34,6 +34,7 @@ _OLD_NAMES = {f"ansible_ssh_{name}": f"ansible_{name}" for name in ("host", "use
     "ansible_private_key_file": "ansible_ssh_private_key_file"
 }
 _UNSUPPORTED = r"ansible_(?:(?:ssh_|become_|sudo_)?pass(?:word)?|become_(?:method|exe|flags))"
+_NO_INVENTORY = r"^\.|^(?:group_vars|host_vars|vars_plugins)$|~$|\.(?:bak|cfg|md|orig|py[co]|retry|rpm|rst|swp|txt)$"
 _RULE = "bad-inventory"
 _MAX_HOSTS = 100_000
 
@@ -168,11 +169,12 @@ class Inventory:
             return
         if not path.exists():
             raise Problem(f"there is no inventory '{source}'", f"for a single host, write '{source},'", rule=_RULE)
-        if path.is_file() and is_yaml_inventory(path):
-            self.directories.append(path.parent)
-            self._read_yaml(self.reader.file(path, _RULE))
-        else:
+        if not is_yaml_inventory(path):
             self._read_with_ansible(path)
+            return
+        self.directories.append(path if path.is_dir() else path.parent)
+        for file in _inventory_files(path):
+            self._read_yaml(self.reader.file(file, _RULE))
 
     def _read_yaml(self, file: File) -> None:
         if not file.value:
@@ -291,8 +293,21 @@ def files_named(folder: Path, name: str, may_be_directory: bool = True) -> list[
     return []
 
 
+def _inventory_files(path: Path) -> list[Path]:
+    """The file itself, or those of a directory that are not variables, notes or backups."""
+    if not path.is_dir():
+        return [path] if path.is_file() else []
+    kept = (each for each in sorted(path.iterdir()) if not re.search(_NO_INVENTORY, each.name))
+    return [file for each in kept for file in _inventory_files(each)]
+
+
 def is_yaml_inventory(path: Path) -> bool:
-    """Not a script, an INI file or the settings of a dynamic inventory's plugin."""
+    """Whether a file, or each one in a directory, is plain YAML: no script, INI file or dynamic inventory."""
+    files = _inventory_files(path)
+    return bool(files) and all(map(_is_plain_yaml, files))
+
+
+def _is_plain_yaml(path: Path) -> bool:
     head = read_limited(path)[:4096].removeprefix(b"\xef\xbb\xbf")
     if head.startswith(b"#!") or re.search(rb"(?m)^plugin:", head):
         return False

@@ -32,7 +32,6 @@ from dshplay.playbook.task_loader import TaskLoader, inline_arguments, read_loop
 
 MAX_DEPTH = 30
 MAX_TASKS = 50_000
-_ROLE_PLACES = ("~/.ansible/roles", "/usr/share/ansible/roles", "/etc/ansible/roles")
 
 
 def _pairs(file: File, node: Node | None, what: str) -> Pairs:
@@ -259,9 +258,8 @@ class Loader:
         return []
 
     def _role_path(self, name: str, context: Inherited) -> Path:
-        configured = ansible_cfg.paths("roles_path", os.pathsep) or map(os.path.expanduser, _ROLE_PLACES)
         beside = [each.parent for each in context.search[:1]]
-        places = [self.playbook.parent / "roles", *map(Path, configured), *beside, self.playbook.parent]
+        places = [self.playbook.parent / "roles", *ansible_cfg.role_places(), *beside, self.playbook.parent]
         for place in places:
             if (place / name).is_dir():
                 return Path(os.path.abspath(place / name))

@@ -112,7 +112,7 @@ class Planner(StepPlanner):
             self.read_vars_files()
             self.home = self.home_in(self.scope())
         except NeedsHost as need:
-            self.note_need(need, self.play.position)
+            self.note_need(need)
             self.needs_facts = state.is_uncertain = True
         except Problem as problem:
             if not (state.is_uncertain and problem.rule == "undefined-variable"):
@@ -128,7 +128,7 @@ class Planner(StepPlanner):
             steps += [*self.steps(section, problems), Flush()]
         handlers = self.handlers(problems)
         self.check_notified(problems)
-        if not self.needs_facts or self.reader.offline:
+        if not self.needs_facts:
             return self._plan(steps, handlers)
         question = state.question(partial(self._plan_again, included, had_started))
         return self._plan([], [])._replace(later=Later(question, self.play.position))

@@ -9,7 +9,7 @@ from dshplay.errors import Position, Problem, Problems, collected, did_you_mean,
 from dshplay.harness.syntax.source import Source
 from dshplay.language.arguments import Duration
 from dshplay.language.expressions import Scope
-from dshplay.language.plan import Later, Plan
+from dshplay.language.plan import Plan
 from dshplay.playbook.controller import LocalController
 from dshplay.playbook.inventory import Host, Inventory, UnknownHost
 from dshplay.playbook.loader import Loader
@@ -210,10 +210,7 @@ class Project:
                     problems.append(problem)
         # A step that is planned later may have it too, which only the text of the files can tell.
         has_run_once = len(planned) > 1 and any(
-            any(task.run_once for task in plan.all_tasks())
-            or (
-                (plan.later or any(isinstance(step, Later) for step in plan.all_steps())) and self._mentions("run_once")
-            )
+            any(task.run_once for task in plan.all_tasks()) or (plan.has_late_steps() and self._mentions("run_once"))
             for _, plan in planned
         )
         return Rollout(

@@ -94,7 +94,7 @@ class StepPlanner(TaskPlanner):
         try:
             return self._planned(source, problems)
         except NeedsHost as need:
-            self.note_need(need, source.position)
+            self.note_need(need)
             return self._later(source)
         finally:
             self._note_names(source)

@@ -123,11 +123,10 @@ class Variables:
         if included is not None:
             self.state.included = included
 
-    def note_need(self, need: NeedsHost, position: Position) -> None:
+    def note_need(self, need: NeedsHost) -> None:
         """Facts never change, so a play that needs only those is planned as a whole once the host has sent them."""
         is_guard = isinstance(need, Guarded)
         self.needs_facts |= self._facts_are_late and not is_guard and need.names <= facts.NAMES
-        self.reader.skip("this depends on the host, so it is checked when the play gets there", position)
 
     def _variables_of(self, name: str) -> LazyMapping:
         """One host's part of `hostvars`: the inventory's variables, and what its tasks have set."""
@@ -198,6 +197,7 @@ class Variables:
 
     def secrets_given(self, sent: Any) -> Secrets:
         """The secrets to tell the host of, which are only those that it is given anyway."""
+        self.secrets.update(self.reader.secrets)  # the reader may have learned more while the tasks were rendered
         self.secrets.settle_wordlike(_ordinary_texts([PLACEHOLDER, self.variables, self.options.extra, self._literals]))
         return self.secrets.within(sent)
 

@@ -8,7 +8,7 @@ from typing import Any
 from dshplay.errors import Problem
 from dshplay.harness.layout import default_home
 from dshplay.language.facts import user_name
-from dshplay.language.plan import InOtherHome
+from dshplay.language.plan import InOtherHome, Plan
 from dshplay.run import become, play_secrets
 from dshplay.run.task_runner import Playing, TaskRunner
 from dshplay.wire.request import Request
@@ -37,13 +37,17 @@ def _names_used(step: InOtherHome, tasks: TaskRunner) -> set[str]:
     return names
 
 
-def run(play: Playing, step: InOtherHome, tasks: TaskRunner) -> dict[str, Any]:
+def plan_of(play: Playing, step: InOtherHome, tasks: TaskRunner) -> Plan:
     """The other user gets only the results and the secrets that these tasks use."""
-    user, secrets, outcome = step.user or user_name(), play.stage.secrets, dict[str, Any]()
     used = {name: tasks.registered[name] for name in _names_used(step, tasks) & tasks.registered.keys()}
-    plan = play_secrets.for_other_user(play.plan, {"tasks": step.tasks, "registered": used}, secrets)._replace(
+    plan = play_secrets.for_other_user(play.plan, {"tasks": step.tasks, "registered": used}, play.stage.secrets)
+    return plan._replace(
         **step.home._asdict(), tasks=[*step.tasks], handlers=[], claims=tuple(step.claims), registered=used
     )
+
+
+def run(play: Playing, step: InOtherHome, tasks: TaskRunner) -> dict[str, Any]:
+    user, plan, outcome = step.user or user_name(), plan_of(play, step, tasks), dict[str, Any]()
 
     def serve(token: str | None) -> become.Done:
         outcome.update(serve_as(user, Request("play", {"plan": plan, "token": token}), play.emit, plan.python))

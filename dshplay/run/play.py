@@ -35,7 +35,16 @@ def _only_ask(emit: Emit, event: Event) -> Any:
     return emit(event) if event["event"] == "ask" else None
 
 
-def _planned(plan: Plan, emit: Emit) -> Plan:
+def _directory_of(plan: Plan) -> Path:
+    return Path(plan.directory) if plan.directory else Path.home()
+
+
+def home_of(plan: Plan) -> Path:
+    return _directory_of(plan) / Path(plan.home).expanduser() if plan.home else default_home()
+
+
+def whole_plan(plan: Plan, emit: Emit) -> Plan:
+    """The plan itself, or the one that the controller makes of this host's facts, if it needs them."""
     if plan.later is None:
         return plan
     whole: Plan = ask(emit, plan.later.question, plan.registered, Facts(Layout(default_home(), plan.profile)))
@@ -61,9 +70,9 @@ def run_play(
     with ExitStack() as cleanup:
         previous = None
         for each in earlier:
-            previous = Play(_planned(each, emit), partial(_only_ask, emit), cleanup, previous)
+            previous = Play(whole_plan(each, emit), partial(_only_ask, emit), cleanup, previous)
             previous.run()
-        play = Play(_planned(plan, emit), emit, cleanup, previous)
+        play = Play(whole_plan(plan, emit), emit, cleanup, previous)
         play.tasks.acted |= acted or {}
         play.token, play.is_for_keeper = token, is_for_keeper
         return play.run()
@@ -75,11 +84,10 @@ class Play:
     def __init__(self, plan: Plan, emit: Emit, cleanup: ExitStack, previous: Play | None = None) -> None:
         self.plan = plan
         self._emit = emit
-        directory = Path(plan.directory) if plan.directory else Path.home()
-        home = directory / Path(plan.home).expanduser() if plan.home else default_home()
+        directory = _directory_of(plan)
         dsh_bin = directory / Path(plan.dsh_bin).expanduser() if plan.dsh_bin else None
         context = RunContext(dsh_bin, plan.check, self.is_rehearsal, plan.accepted, plan.claims, self.progress)
-        self.stage = stage = Stage(Layout(home, plan.profile), context, RunFindings(cleanup))
+        self.stage = stage = Stage(Layout(home_of(plan), plan.profile), context, RunFindings(cleanup))
         stage.secrets.update(play_secrets.known_at_start(plan))
         self.host = Host(stage, directory, self)
         if previous:

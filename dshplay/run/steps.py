@@ -8,6 +8,7 @@ from typing import Any
 from dshplay.errors import Problem
 from dshplay.language.facts import Facts
 from dshplay.language.plan import Block, Call, Emit, Flush, InOtherHome, Later, Planned, Step, Task
+from dshplay.language.values import NotKnown
 from dshplay.run import play_secrets
 from dshplay.run.task_runner import Playing, Stop, TaskRunner
 from dshplay.secrets import Secrets
@@ -58,21 +59,28 @@ class Steps:
             return self._block(step, is_handler)
         try:
             if isinstance(step, Later):
-                return self.run(self._planned(step), is_handler)
-            return self._in_other_home(step, is_handler)
+                return self.run_later(step, is_handler)
+            return self.run_in_other_home(step, is_handler)
         except Problem as problem:
-            if isinstance(step, Later) and self._tasks.skip_if_unknowable("plan", problem):
-                return True
             self._tasks.fail("plan" if isinstance(step, Later) else "home", problem)
             return False
 
-    def _planned(self, step: Later) -> list[Step]:
+    def run_later(self, step: Later, is_handler: bool) -> bool:
+        try:
+            steps = self.planned(step)
+        except (Problem, NotKnown) as error:
+            if self._tasks.skip_if_unknowable("plan", error):
+                return True
+            raise
+        return self.run(steps, is_handler)
+
+    def planned(self, step: Later) -> list[Step]:
         planned: Planned = self._play.ask(step.question)
         self._play.stage.secrets.update(Secrets(planned.secrets, planned.certain_secrets))
         self._handlers += planned.handlers
         return planned.steps
 
-    def _in_other_home(self, step: InOtherHome, is_handler: bool) -> bool:
+    def run_in_other_home(self, step: InOtherHome, is_handler: bool) -> bool:
         from dshplay.run import other_home  # start-up cost
 
         if other_home.is_own(self._play, step):

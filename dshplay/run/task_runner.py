@@ -36,7 +36,7 @@ class _NotRun(dict[str, Any]):
         raise NotKnown
 
 
-def _not_run(known: Result) -> Result:
+def not_run(known: Result) -> Result:
     return _NotRun(known | {_NOT_RUN: True})
 
 
@@ -135,8 +135,7 @@ class TaskRunner:
                         time.sleep(task.loop.pause)
                     outcomes.append(self._call(task, call))
             except NotKnown:
-                self._lacks_facts |= task.module == SET_FACT
-                outcomes.append((_not_run({}), {"status": "skipped", "msg": _UNKNOWN}))
+                outcomes.append(self.unknowable(task))
             except Problem as problem:
                 outcomes.append(self._play.failure(task, problem))
         statuses = {shown["status"] for _, shown in outcomes}
@@ -163,6 +162,11 @@ class TaskRunner:
         self._play.emit(event | ({"has_changed": True} if summary["changed"] and status == "ignored" else {}))
         return status != "failed"
 
+    def unknowable(self, task: Task) -> Outcome:
+        """The outcome of a task that needs the result of a command which check mode has left out."""
+        self._lacks_facts |= task.module == SET_FACT
+        return not_run({}), {"status": "skipped", "msg": _UNKNOWN}
+
     def note_failure(self, name: str, result: Result) -> None:
         self.registered.update(zip(FAILURE_NAMES, ({"name": name}, result), strict=True))
 
@@ -172,12 +176,14 @@ class TaskRunner:
         self.note_failure(name, {"failed": True, "msg": problem.message})
         self._play.emit({"event": "task", "name": name, "module": name, "status": "failed", "results": results})
 
-    def skip_if_unknowable(self, name: str, problem: Problem) -> bool:
+    def skip_if_unknowable(self, name: str, error: Problem | NotKnown) -> bool:
         """Report a step as skipped if check mode has left out a command whose result it may lack."""
         has_gaps = self._lacks_facts or any(isinstance(each, _NotRun) for each in self.registered.values())
-        if not (has_gaps and re.search("is undefined|has no attribute", problem.message)):
+        if isinstance(error, Problem) and not (has_gaps and re.search("is undefined|has no attribute", error.message)):
             return False
-        results = [{"status": "skipped", "msg": f"{_UNKNOWN}: {problem.message}"}]
+        results = [
+            {"status": "skipped", "msg": f"{_UNKNOWN}: {error.message}" if isinstance(error, Problem) else _UNKNOWN}
+        ]
         self._play.emit({"event": "task", "name": name, "module": name, "status": "skipped", "results": results})
         return True
 
@@ -233,7 +239,7 @@ class TaskRunner:
         return result, shown | label
 
     def _attempts(self, task: Task, call: Call, values: dict[str, Any]) -> Outcome:
-        result, shown = self._perform(task, call, values)
+        result, shown = self.perform(task, call, values)
         if task.module == SET_FACT and not result["failed"]:
             self.registered |= result["ansible_facts"]
         if task.retry is None or isinstance(result, _NotRun):
@@ -243,7 +249,7 @@ class TaskRunner:
             if attempt > 1:
                 self.stage.context.progress(f"trying again, {retries + 2 - attempt} left")
                 time.sleep(delay)
-                result, shown = self._perform(task, call, values)
+                result, shown = self.perform(task, call, values)
             result["attempts"] = attempt
             scope = self.scope(call, **({task.register: result} if task.register else {}))
             if all(map(scope.holds, until)) if until else not result["failed"]:
@@ -252,7 +258,7 @@ class TaskRunner:
         result |= {"failed": True, "attempts": retries, "msg": message}
         return result, shown | {"status": "failed", "msg": message}
 
-    def _perform(self, task: Task, call: Call, values: dict[str, Any]) -> Outcome:
+    def perform(self, task: Task, call: Call, values: dict[str, Any]) -> Outcome:
         stage = self.stage
         instance = self.build(module.load(task.module), values)
         is_elsewhere = call.delegation is not None or (bool(task.become_user) and task.become_user != user_name())
@@ -342,7 +348,7 @@ class TaskRunner:
         stage = self.stage
         if isinstance(instance, Action) and (self._pretends(task) or not acts):
             known = {"changed": acts, "failed": False}
-            return _not_run(known) if acts else instance.skipped_result() | known, {}
+            return not_run(known) if acts else instance.skipped_result() | known, {}
         try:
             result = instance.run(self._play.host) or {}
         except (Problem, OSError) as error:
