@@ -17,7 +17,7 @@ from dshplay.profile import old_settings, sources
 from dshplay.profile.installer import Requirement
 from dshplay.profile.row_edits import RowSpec
 from dshplay.run.command_arguments import Running
-from dshplay.run.file_arguments import Attributes, Placing
+from dshplay.run.file_arguments import Attributes, Placing, Replacing, as_written, describe_file, owner_names
 from dshplay.run.host import Host, Result
 from dshplay.run.module import Action, Lock, Module
 from dshplay.system import programs
@@ -71,6 +71,7 @@ __all__ = [
     "PowerPolicy",
     "Problem",
     "Recipe",
+    "Replacing",
     "Requirement",
     "Result",
     "ResumeRules",
@@ -82,14 +83,17 @@ __all__ = [
     "Upload",
     "arg",
     "as_tested",
+    "as_written",
     "check_grace",
     "check_pattern",
+    "describe_file",
     "did_you_mean",
     "dotenv",
     "given",
     "in_time",
     "old_settings",
     "overlay",
+    "owner_names",
     "packages",
     "programs",
     "runtime",

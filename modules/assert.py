@@ -17,5 +17,6 @@ class Assert(Module):
     def run(self, host: Host) -> Result:
         for condition in self.that:
             if not condition.value:
-                return {"failed": True, "msg": self.fail_msg or f"this does not hold: {condition.source}"}
+                message = self.fail_msg or f"this does not hold: {condition.source}"
+                return {"failed": True, "msg": message, "assertion": condition.source, "evaluated_to": False}
         return {} if self.quiet else {"msg": self.success_msg or "All assertions passed"}

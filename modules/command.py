@@ -9,8 +9,8 @@ from dshplay.api import Action, BadArgument, Host, Result, Running, arg, check_p
 class Command(Running, Action):
     """Run a program, without a shell. What came before it in the play is committed first.
 
-    It runs with `DSH_HOME` set to the play's home. Its result has `rc`, `stdout`, `stderr` and their `_lines`.
-    Of each stream, the last 16 MiB are kept.
+    It runs with `DSH_HOME` set to the play's home. Its result has `rc`, `stdout`, `stderr` and their `_lines`,
+    `cmd`, `start`, `end` and `delta`. Of each stream, the last 16 MiB are kept.
     What it does cannot be rolled back. Others can read a command line, so a credential or a key is refused there.
 
     ```yaml
@@ -45,10 +45,13 @@ class Command(Running, Action):
             check_pattern("responses", pattern)
 
     def run(self, host: Host) -> Result:
-        argv = words = self._words()
+        argv = self._words()
         if self.expand_argument_vars:
-            argv = [os.path.expanduser(host.expand(word)) for word in words]
+            argv = [os.path.expanduser(host.expand(word)) for word in argv]
         if self.responses and os.name == "nt":
             raise BadArgument("responses", "`responses` needs a terminal, which it lacks on Windows", "use `stdin`")
         converse = partial(programs.converse, responses=self.responses) if self.responses else None
-        return self.execute(host, argv, converse) | {"cmd": words}
+        return self.execute(host, argv, converse)
+
+    def details(self, host: Host, result: Result) -> Result:
+        return {"cmd": self._words()}

@@ -1,6 +1,6 @@
-from typing import Any
+from dshplay.api import BadArgument, Expression, Host, Module, Result, arg, as_tested
 
-from dshplay.api import BadArgument, Expression, Host, Module, Result, arg
+_GREETING = "Hello world!"
 
 
 class Debug(Module):
@@ -11,17 +11,21 @@ class Debug(Module):
     ```
     """
 
-    msg: Any = arg("The message.", default=None)
+    msg: object = arg("The message.", default=_GREETING)
     var: Expression | None = arg("A variable or an expression, without braces.", default=None)
     verbosity: int = arg("Print it only with this many -v.", default=0)
 
     def check(self) -> None:
-        if self.msg is not None and self.var is not None:
+        if self.msg is not _GREETING and self.var is not None:
             raise BadArgument("var", "`msg` and `var` exclude each other", "keep one")
+        if self.var and "{{" in self.var.source:
+            raise BadArgument(
+                "var", "`var` is written without braces", "for a name in a variable, use lookup('vars', name)"
+            )
 
     def run(self, host: Host) -> Result:
         if self.verbosity > host.verbosity:
             return {"skipped": True}
-        message = {self.var.source: self.var.value} if self.var else "Hello world!" if self.msg is None else self.msg
+        message = as_tested({self.var.source: self.var.value} if self.var else self.msg)
         host.secrets.add_named(message)
         return {"msg": message}

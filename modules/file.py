@@ -1,11 +1,13 @@
 from pathlib import Path
 from typing import Literal
 
-from dshplay.api import Attributes, BadArgument, Host, Module, Result, arg
+from dshplay.api import Attributes, BadArgument, Host, Module, Result, arg, as_written, describe_file
 
 
 class File(Attributes, Module):
     """Make a directory, an empty file or a link, remove a path, or set its mode and owner.
+
+    The result has `path` and `dest`, which are the same, `state`, `mode`, `size`, `owner`, `group`, `uid` and `gid`.
 
     ```yaml
     - file: {path: ~/work, state: directory, mode: 0750}
@@ -18,8 +20,10 @@ class File(Attributes, Module):
         default=None,
     )
     src: str | None = arg("What a link points to.", default=None)
-    force: bool = arg("Let a link replace a file, or point to nothing.", default=False)
+    force: bool = arg("Let a link replace a file or an empty directory, or point to nothing.", default=False)
     recurse: bool = arg("Set the mode and owner of all that a directory holds.", default=False)
+    modification_time: Literal["preserve"] = arg("Times are always left alone.", default="preserve")
+    access_time: Literal["preserve"] = arg("Times are always left alone.", default="preserve")
 
     def check(self) -> None:
         if self.mode and self.mode.text == "preserve":
@@ -37,28 +41,28 @@ class File(Attributes, Module):
                     "path", f"{path} holds the user's whole home", "check the variable that it comes from"
                 )
             host.remove(path)
-            return {"path": str(path)}
-        if self.state == "directory":
-            for each in [each for each in (*reversed(path.parents), path) if host.stat(each).kind != "directory"]:
-                host.mkdir(each)
-                if each != path:
-                    self.set_attributes(host, each)
+        elif self.state == "directory" or (self.recurse and self.state is None and not host.exists(path)):
+            self.make_directory(host, path, self.mode)
         elif self.src is not None:
-            self._link(host, path, str(Path(host.expand(self.src)).expanduser()))
+            self._link(host, path, str(Path(as_written(host, self.src))))
         elif self.state == "touch" and not host.exists(path):
             host.write(path, b"")
         elif not host.exists(path) or (self.state == "file" and host.stat(path).kind == "directory"):
             raise BadArgument("path", f"{path} is not an existing file", "use `state: touch` or `state: directory`")
         if host.exists(path):
             self._set(host, path)
-        return {"path": str(path)}
+        return dict.fromkeys(("path", "dest"), as_written(host, self.path))
+
+    def details(self, host: Host, result: Result) -> Result:
+        found = describe_file(host, host.path(self.path), follow=self.src is None)
+        return found | ({"src": as_written(host, self.src)} if self.src else {})
 
     def _link(self, host: Host, path: Path, target: str) -> None:
         kind = host.stat(path, follow=False).kind
-        if kind == "directory" or (kind not in ("link", "absent") and not self.force):
-            raise BadArgument(
-                "path", f"{path} is a {kind}", "remove it first" if kind == "directory" else "add `force: true`"
-            )
+        if kind == "directory" and host.listdir(path):
+            raise BadArgument("path", f"{path} is a directory, and not empty", "remove it first")
+        if kind not in ("link", "absent") and not self.force:
+            raise BadArgument("path", f"{path} is a {kind}", "add `force: true`")
         if not self.force and not host.exists(path.parent / target):
             raise BadArgument("src", f"{target} does not exist", "create it first, or add `force: true`")
         host.symlink(path, target)

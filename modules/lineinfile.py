@@ -1,11 +1,13 @@
 import re
 from typing import Literal
 
-from dshplay.api import Attributes, BadArgument, Host, Module, Result, arg, check_pattern, in_time
+from dshplay.api import BadArgument, Host, Module, Replacing, Result, arg, check_pattern, in_time
 
 
-class LineInFile(Attributes, Module):
+class LineInFile(Replacing, Module):
     """Make sure that a text file has a line, or does not.
+
+    The result's `msg` says what was done, and with `absent` its `found` is the number of lines removed.
 
     ```yaml
     - lineinfile: {path: ~/.profile, regexp: ^export EDITOR=, line: export EDITOR=vi, create: true}
@@ -24,6 +26,7 @@ class LineInFile(Attributes, Module):
     create: bool = arg("Make the file if it is missing.", default=False)
 
     def check(self) -> None:
+        super().check()
         for name in ("regexp", "insertafter", "insertbefore"):
             check_pattern(name, getattr(self, name))
         if self.line is None and (self.state == "present" or self.regexp is self.search_string is None):
@@ -39,18 +42,21 @@ class LineInFile(Attributes, Module):
         content = host.read(path)
         if content is None:
             if self.state == "absent":
-                return {}
+                return {"found": 0}
             if not self.create:
                 raise BadArgument("path", f"{path} does not exist", "add `create: true`")
             host.mkdir(path.parent)
-        lines = re.findall(r"[^\n]*\n|[^\n]+", (content or b"").decode(errors="surrogateescape"))
+        before = re.findall(r"[^\n]*\n|[^\n]+", (content or b"").decode(errors="surrogateescape"))
         with in_time():
-            lines = self._with_line(lines) if self.state == "present" else self._without(lines)
-        host.write(path, "".join(lines).encode(errors="surrogateescape"))
+            lines = self._with_line(before) if self.state == "present" else self._without(before)
+        result = self.replace(host, path, "".join(lines).encode(errors="surrogateescape"))
         if self.mode is None and host.secrets.appear_in((self.line or "").encode()) and self.state == "present":
             host.set_attributes(path, host.stat(path).mode & 0o700)
         self.set_attributes(host, path)
-        return {}
+        removed = len(before) - len(lines)
+        did = f"{removed} line(s) removed" if removed > 0 else "line added" if removed else "line replaced"
+        result |= {"msg": did if lines != before else "", "backup": result.get("backup_file", "")}
+        return result | ({"found": removed} if self.state == "absent" else {})
 
     def _pattern(self) -> str | None:
         return self.regexp if self.search_string is None else re.escape(self.search_string)

@@ -21,4 +21,7 @@ class Shell(Running, Action):
     def run(self, host: Host) -> Result:
         if os.name == "nt" and self.executable == "/bin/sh":
             raise BadArgument("executable", "Windows has no /bin/sh", "name a shell that takes -c, such as powershell")
-        return self.execute(host, [self.executable, "-c", self.cmd]) | {"cmd": self.cmd}
+        return self.execute(host, [self.executable, "-c", self.cmd])
+
+    def details(self, host: Host, result: Result) -> Result:
+        return {"cmd": self.cmd}

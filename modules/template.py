@@ -1,13 +1,13 @@
 import os
 from typing import Any, ClassVar
 
-from dshplay.api import Controller, Host, Module, Placing, Result, arg
+from dshplay.api import Controller, Host, Module, Placing, Result, arg, as_written
 
 
 class Template(Placing, Module):
     """Render a Jinja2 template with the play's variables, and put it on the host.
 
-    A file that holds a known secret is private unless `mode` says otherwise.
+    A file that holds a known secret is private unless `mode` says otherwise. The result is that of `copy`.
 
     ```yaml
     - template: {src: AGENTS.md.j2, dest: "{{ dsh_home }}/AGENTS.md"}
@@ -35,6 +35,6 @@ class Template(Placing, Module):
         return template, {"source_file": {"name": os.path.basename(src), "mode": controller.mode(src, "templates")}}
 
     def run(self, host: Host) -> Result:
-        path = self.destination(host, self.source_file.get("name"))
-        self.place(host, path, self.src.encode(), self.source_file.get("mode"))
-        return {"dest": str(path)}
+        dest = self.destination(host, self.source_file.get("name"))
+        result = self.place(host, host.path(dest), self.src.encode(), self.source_file.get("mode"))
+        return {"dest": as_written(host, dest), **result}

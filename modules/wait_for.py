@@ -9,6 +9,8 @@ from dshplay.api import Action, BadArgument, Duration, Host, Result, arg, check_
 class WaitFor(Action):
     """Wait for a port or a file, or just for `timeout`. What came before it in the play is committed first.
 
+    The result has `elapsed`, and `match_groups` and `match_groupdict` of `search_regex`.
+
     ```yaml
     - wait_for: {port: 3080, timeout: 2m}
     ```
@@ -32,7 +34,7 @@ class WaitFor(Action):
         if self.port is not None and (self.path or self.search_regex or not 0 < self.port < 65536):
             raise BadArgument("port", "`port` is from 1 to 65535, and excludes `path` and `search_regex`", "keep one")
 
-    def _is_there(self, host: Host) -> bool:
+    def _look(self, host: Host) -> bool | re.Match[str] | None:
         try:
             if self.path is None:
                 socket.create_connection((self.host, self.port), self.connect_timeout).close()
@@ -40,7 +42,7 @@ class WaitFor(Action):
             if self.search_regex is None:
                 return host.path(self.path).exists()
             with in_time():
-                return bool(re.search(self.search_regex, host.path(self.path).read_text(errors="replace"), re.M))
+                return re.search(self.search_regex, host.path(self.path).read_text(errors="replace"), re.M)
         except OSError:
             return False
 
@@ -48,10 +50,13 @@ class WaitFor(Action):
         start, has_subject = time.monotonic(), self.port is not None or self.path is not None
         time.sleep(self.delay + (0 if has_subject else self.timeout))
         result: Result = {"changed": False}
-        while has_subject and self._is_there(host) != (self.state in ("started", "present")):
+        found = None
+        while has_subject and bool(found := self._look(host)) != (self.state in ("started", "present")):
             if (left := start + self.timeout - time.monotonic()) <= 0:
                 subject = self.path or f"{self.host}:{self.port}"
                 result |= {"failed": True, "msg": self.msg or f"{subject} is not {self.state} after {self.timeout:g} s"}
                 break
             time.sleep(min(self.sleep, left))
+        groups, named = ([*found.groups()], found.groupdict()) if isinstance(found, re.Match) else ([], {})
+        result |= {"match_groups": groups, "match_groupdict": named, "path": self.path, "port": self.port}
         return result | {"elapsed": int(time.monotonic() - start)}

@@ -154,7 +154,7 @@ class Scope:
         try:
             return self.render(expr)
         except Undefined as problem:
-            return f"<< {problem.message} >>"
+            return f"<< error 1 - {problem.message} >>"
 
     def query(self, kind: str, *terms: Any, **options: Any) -> list[Any]:
         """Run a lookup, which gives a list."""

@@ -50,6 +50,7 @@ _FACTS: dict[str, Callable[[], Any]] = {
     "system": _platform("system"),
     "user_dir": lambda: str(Path.home()),
     "user_id": user_name,
+    "user_shell": _machine("user_shell"),
 }
 NAMES = frozenset({"ansible_facts", "dsh_home", *(f"ansible_{name}" for name in _FACTS)})
 

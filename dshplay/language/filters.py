@@ -10,8 +10,9 @@ import math
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial, reduce
+import time
+from collections.abc import Callable, Iterable, Iterator, MappingView
+from functools import reduce
 from typing import Any
 from urllib import parse
 
@@ -28,12 +29,21 @@ _LIST_MERGES: dict[str, Callable[[list[Any], list[Any]], list[Any]]] = {
     "append_rp": lambda old, new: [each for each in old if each not in new] + new,
     "prepend_rp": lambda old, new: new + [each for each in old if each not in new],
 }
+# The first line of a comment, the start of each of its lines, and its last line.
+_COMMENTS = {
+    "plain": ("", "# ", ""),
+    "erlang": ("", "% ", ""),
+    "c": ("", "// ", ""),
+    "cblock": ("/*", " * ", " */"),
+    "xml": ("<!--", " - ", "-->"),
+}
+_SIZE_PREFIXES = "BKMGTPEZY"
 _URL_PARTS = ("fragment", "hostname", "netloc", "password", "path", "port", "query", "scheme", "username")
 _UUID_NAMESPACE = "361E6D51-FAEC-444A-9079-341386DA8E2E"  # as Ansible documents it
 
 
 def to_bool(value: Any) -> bool:
-    word = str(value).strip().lower()
+    word = str(int(value) if isinstance(value, float) and value.is_integer() else value).lower()
     if word not in (*BOOLEANS, "1", "0", "", "none"):
         raise ValueError(f"'{value}' is neither true nor false")
     return BOOLEANS.get(word, word == "1")
@@ -119,21 +129,22 @@ def _ternary(value: Any, true_val: Any, false_val: Any, none_val: Any = None) ->
     return none_val if value is None and none_val is not None else true_val if value else false_val
 
 
+def _identity(value: Any) -> Any:
+    """A key for a dictionary, which is the same for values that are equal."""
+    return (json.dumps(value, sort_keys=True, default=repr),) if isinstance(value, list | dict) else value
+
+
 def _distinct(items: Iterable[Any]) -> list[Any]:
     """Keep the first of each, also of lists and mappings."""
-    items = list(items)
-    try:
-        return list(dict.fromkeys(items))
-    except TypeError:
-        return list({json.dumps(each, sort_keys=True, default=repr): each for each in items}.values())
+    return _unique(items, case_sensitive=True)
 
 
 def _unique(items: Iterable[Any], case_sensitive: bool = False, attribute: str | None = None) -> list[Any]:
-    kept: dict[str, Any] = {}
+    kept: dict[Any, Any] = {}
     for item in items:
         key = item if attribute is None else reduce(lambda part, name: part[name], attribute.split("."), item)
         key = key.lower() if isinstance(key, str) and not case_sensitive else key
-        kept.setdefault(json.dumps(key, sort_keys=True, default=repr), item)
+        kept.setdefault(_identity(key), item)
     return list(kept.values())
 
 
@@ -161,6 +172,7 @@ def _to_uuid(text: Any, namespace: str = _UUID_NAMESPACE) -> str:
 
 
 def _type_name(value: Any) -> str:
+    value = [] if isinstance(value, MappingView) else value
     kinds = (bool, str, int, float, list, dict)
     return next((kind for kind in kinds if isinstance(value, kind)), type(value)).__name__
 
@@ -172,8 +184,46 @@ def _rekey(items: Any, key: str) -> dict[Any, Any]:
     return result
 
 
-def _comment(text: str, *, decoration: str = "# ") -> str:
-    return "\n".join((decoration + line).rstrip() for line in ("", *text.split("\n"), ""))
+def _comment(text: str, style: str = "plain", *, decoration: str | None = None) -> str:
+    first, usual, last = _COMMENTS[style]
+    lines = (((usual if decoration is None else decoration) + line).rstrip() for line in ("", *text.split("\n"), ""))
+    return "\n".join([first, *lines, last] if first else lines)
+
+
+def _human_readable(size: Any, isbits: bool = False, unit: str | None = None) -> str:
+    fitting = [power for power in range(len(_SIZE_PREFIXES)) if size >= 1024**power] or [0]
+    power = _SIZE_PREFIXES.index(unit[0].upper()) if unit else fitting[-1]
+    small, letter = ("bits", "b") if isbits else ("Bytes", "B")
+    return f"{size / 1024**power:.2f} {_SIZE_PREFIXES[power] + letter if power else small}"
+
+
+def _human_to_bytes(size: Any, default_unit: str | None = None, isbits: bool = False) -> int:
+    found = re.fullmatch(rf"(\d*\.?\d+) *(?:([{_SIZE_PREFIXES}kmgtpezy]){'b' if isbits else 'B'}?)?", str(size).strip())
+    if not found:
+        raise ValueError(f"'{size}' is not a size such as 10 {'Mb' if isbits else 'MB'}")
+    return round(float(found[1]) * (1 << 10 * _SIZE_PREFIXES.index((found[2] or default_unit or "B")[0].upper())))
+
+
+def _pprint(value: Any) -> str:
+    import pprint  # start-up cost
+
+    return pprint.pformat(value, sort_dicts=False)
+
+
+def _random(end: Any, start: int = 0, step: int = 1, seed: Any = None) -> Any:
+    """A number below `end`, or one of its items."""
+    import random  # start-up cost
+
+    chance = random.SystemRandom() if seed is None else random.Random(seed)
+    return chance.randrange(start, end, step) if isinstance(end, int) else chance.choice(end)
+
+
+def _shuffle(items: Iterable[Any], seed: Any = None) -> list[Any]:
+    import random  # start-up cost
+
+    shuffled = list(items)
+    random.Random(seed).shuffle(shuffled)
+    return shuffled
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
@@ -181,10 +231,11 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "b64encode": lambda text, encoding="utf-8": base64.b64encode(str(text).encode(encoding)).decode(),
     "basename": lambda path: os.path.basename(str(path)),
     "bool": to_bool,
-    "checksum": _hash,
+    "checksum": lambda text: _hash(text, "sha1"),
     "combinations": _lists(itertools.combinations),
     "combine": _combine,
     "comment": _comment,
+    "commonpath": os.path.commonpath,
     "dict2items": lambda mapping, key_name="key", value_name="value": [
         {key_name: key, value_name: value} for key, value in mapping.items()
     ],
@@ -196,18 +247,22 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "from_json": lambda text: json.loads(str(text)),
     "from_yaml": _from_yaml,
     "hash": _hash,
+    "human_readable": _human_readable,
+    "human_to_bytes": _human_to_bytes,
     "intersect": lambda left, right: _distinct(each for each in left if each in right),
     "items2dict": lambda items, key_name="key", value_name="value": {
         each[key_name]: each[value_name] for each in items
     },
     "log": lambda number, base=math.e: math.log10(number) if base == 10 else math.log(number, base),
-    "md5": partial(_hash, hashtype="md5"),
+    "md5": lambda text: _hash(text, "md5"),
     "normpath": os.path.normpath,
     "path_join": lambda parts: parts if isinstance(parts, str) else os.path.join(*parts),
     "permutations": _lists(itertools.permutations),
     "pow": math.pow,
+    "pprint": _pprint,
     "product": _lists(itertools.product),
     "quote": lambda text: shlex.quote("" if text is None else str(text)),
+    "random": _random,
     "realpath": os.path.realpath,
     "regex_escape": lambda text: re.escape(str(text)),
     "regex_findall": _regex_findall,
@@ -216,9 +271,13 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "rekey_on_member": _rekey,
     "relpath": os.path.relpath,
     "root": lambda number, base=2: math.pow(number, 1 / base),
-    "sha1": _hash,
+    "sha1": lambda text: _hash(text, "sha1"),
+    "shuffle": _shuffle,
     "split": lambda text, *args, **options: text.split(*args, **options),
     "splitext": os.path.splitext,
+    "strftime": lambda form, second=None, utc=False: time.strftime(
+        form, (time.gmtime if utc else time.localtime)(None if second is None else float(second))
+    ),
     "subelements": lookups.subelements,
     "symmetric_difference": lambda left, right: _difference(left, right) + _difference(right, left),
     "ternary": _ternary,

@@ -14,8 +14,8 @@ with lazy_imports("tempfile"), lazy_patterns("jinja2.utils"):
     import jinja2
     from jinja2 import meta, nodes
 
-from dshplay.errors import Position, Problem, did_you_mean
-from dshplay.language import limits, sandbox
+from dshplay.errors import Position, Problem, did_you_mean, located
+from dshplay.language import lacking, limits, sandbox
 from dshplay.language.sandbox import plain_data
 from dshplay.language.values import Expr, NeedsHost, NotKnown, Undefined, Word, as_tested, beside
 from dshplay.secrets import Secrets, derived
@@ -97,6 +97,7 @@ class Compiled:
         return any(node.name.rpartition(".")[2] in _LOCAL for node in self.tree.find_all((nodes.Filter, nodes.Test)))
 
     def _run(self, expr: Expr, scope: Scope, code: Any, typed: bool, only: set[str] | None = None) -> Any:
+        self._refuse_lacking(expr, scope)
         context, hidden = _context(expr, scope, only)
         if scope.stand_in:
             context |= {name: scope.stand_in() for name in self._required() - context.keys()}
@@ -115,7 +116,7 @@ class Compiled:
                     return plain_data(vars(template.make_module(context))["result"])
                 text = _joined(template.generate(context))
             last = evaluation.last_printed
-            if expr.kind == "value" and isinstance(last, list | dict | bool) and text == str(as_tested(last)):
+            if expr.kind == "value" and isinstance(last, list | dict | int | float) and text == str(as_tested(last)):
                 return last  # the one thing that its `{% %}` let it print
             if evaluation.fragments:
                 return derived.follow_into_text(scope.secrets, evaluation.fragments, expr.source, text)
@@ -135,6 +136,22 @@ class Compiled:
                 message, "check the values that it uses", _place(expr, _line(error)), "bad-template"
             ) from None
 
+    def _refuse_lacking(self, expr: Expr, scope: Scope) -> None:
+        names = [name for name in self.names if name in lacking.INSTEAD]
+        names = [name for name in names if name in meta.find_undeclared_variables(self.tree)]
+        if "ansible_facts" in self.names:
+            names += [f"ansible_{key}" for key in self._keys_of("ansible_facts") if f"ansible_{key}" in lacking.INSTEAD]
+        for name in sorted(name for name in names if name not in scope.variables and name not in scope.late):
+            with located(expr.position):
+                raise lacking.refusal(name)
+
+    def _keys_of(self, name: str) -> Iterator[Any]:
+        """The keys that are taken from a variable, as in `name.key` and `name['key']`."""
+        node: Any
+        for node in self.tree.find_all((nodes.Getattr, nodes.Getitem)):
+            if isinstance(node.node, nodes.Name) and node.node.name == name:
+                yield node.attr if isinstance(node, nodes.Getattr) else getattr(node.arg, "value", None)
+
     def _guarded(self) -> set[str]:
         guards = (node for node in self.tree.find_all((nodes.Filter, nodes.Test)) if node.name in _GUARDS)
         return {name.name for guard in guards for name in guard.find_all(nodes.Name)}
@@ -145,6 +162,7 @@ class Compiled:
 
     def check_names(self, expr: Expr, scope: Scope, late: frozenset[str]) -> None:
         """For an expression that only the host can finish: refuse now what it could never find."""
+        self._refuse_lacking(expr, scope)
         for name in sorted(self._required() - scope.variables.keys() - late):
             raise _undefined(f"'{name}' is undefined", expr, scope, 1, late)
 
@@ -187,7 +205,7 @@ def _context(expr: Expr, scope: Scope, only: set[str] | None) -> tuple[dict[str,
         try:
             answers = attempt(scope.query, kind, *map(plain_data, terms), **plain_data(options))
         except Problem:
-            if errors != "ignore":
+            if errors not in ("ignore", "warn"):
                 raise
             return None
         if isinstance(answers, list) and str(kind).endswith(("pipe", "lines")):
@@ -226,6 +244,7 @@ def _place(expr: Expr, line: int) -> Position:
 
 def _undefined(message: str, expr: Expr, scope: Scope, line: int, late: Iterable[str] = ()) -> Undefined:
     fix = "define it under `vars`, or pass it with -e; if the braces are meant for the harness, tag the value !unsafe"
+    message = re.sub(r"[\w.]+\.LazyMapping object", "dict object", message)
     name = re.fullmatch(r"'(\w+)' is undefined", message)
     fix = did_you_mean(name[1], [*scope.variables, *late], fix) if name else "check the key, or add `| default(...)`"
     return Undefined(message, fix, _place(expr, line), "undefined-variable")

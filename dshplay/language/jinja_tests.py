@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import os
 import re
@@ -23,9 +24,22 @@ def _regex(
         return bool({"search": ready.search, "match": ready.match, "fullmatch": ready.fullmatch}[match_type](str(text)))
 
 
+def _python_version_key(version: str) -> Any:
+    """The order of versions such as 0.2.1rc2, in their normal form."""
+    found = re.fullmatch(r"v?(\d+(?:\.\d+)*)(?:(a|b|rc)(\d+))?(?:\.post(\d+))?(?:\.dev(\d+))?", version)
+    if not found:
+        raise ValueError(f"'{version}' is not a version such as 1.2.0 or 1.2.0rc1")
+    numbers, stage, step, post, dev = found.groups()
+    release = [*map(int, re.sub(r"(\.0+)+$", "", numbers).split("."))]
+    stage = stage or ("" if dev and not post else "z")
+    return release, stage, int(step or 0), int(post or -1), int(dev) if dev else math.inf
+
+
 def _version_key(version: str, kind: str) -> Any:
     if kind == "loose":
         return [int(part) if part.isdigit() else part for part in re.findall(r"\d+|[a-z]+|[^\da-z.]+", version)]
+    if kind == "pep440":
+        return _python_version_key(version)
     strict, semantic = r"(\d+)\.(\d+)(?:\.(\d+))?([ab]\d+)?", r"(\d+)\.(\d+)\.(\d+)(?:-([\w.-]+))?(?:\+[\w.-]+)?"
     found = re.fullmatch({"strict": strict, "semver": semantic, "semantic": semantic}[kind], version)
     if not found:
@@ -59,11 +73,18 @@ def _says(key: str, result: Any) -> bool:
     return bool(result.get(key))
 
 
+def _has_changed(result: Any) -> bool:
+    return any(_says("changed", each) for each in ([result] if "changed" in result else result.get("results", ())))
+
+
 TESTS: dict[str, Callable[..., bool]] = {
-    **dict.fromkeys(("changed", "change"), partial(_says, "changed")),
+    **dict.fromkeys(("changed", "change"), _has_changed),
     **dict.fromkeys(("failed", "failure"), partial(_says, "failed")),
     **dict.fromkeys(("skipped", "skip"), partial(_says, "skipped")),
     **dict.fromkeys(("succeeded", "success", "successful"), lambda result: not _says("failed", result)),
+    **dict.fromkeys(("subset", "issubset"), lambda part, whole: set(part) <= set(whole)),
+    **dict.fromkeys(("superset", "issuperset"), lambda whole, part: set(part) <= set(whole)),
+    **dict.fromkeys(("version", "version_compare"), _version),
     "abs": os.path.isabs,
     "all": all,
     "any": any,
@@ -76,8 +97,5 @@ TESTS: dict[str, Callable[..., bool]] = {
     "match": partial(_regex, match_type="match"),
     "regex": _regex,
     "search": _regex,
-    "subset": lambda part, whole: set(part) <= set(whole),
-    "superset": lambda whole, part: set(part) <= set(whole),
     "truthy": _truthy,
-    "version": _version,
 }

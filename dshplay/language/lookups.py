@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from dshplay.language import limits
+
+SEQUENCE_OPTIONS = ("start", "end", "count", "stride", "format")
 
 
 def flatten(items: Iterable[Any], levels: int | None = None, skip_nulls: bool = True) -> list[Any]:
@@ -37,8 +40,13 @@ def _subelements(items: Any, key: str, flags: dict[str, bool] | None = None) -> 
 
 
 def _sequence(*terms: str, **options: Any) -> list[str]:
-    given = options | dict(word.split("=", 1) for term in terms for word in term.split())
-    if given.keys() - {"start", "end", "count", "stride", "format"} or ("end" in given) == ("count" in given):
+    given = dict(options)
+    for word in (word for term in terms for word in str(term).split()):
+        if short := re.fullmatch(r"(?:(?P<start>\d+)-)?(?P<end>\d+)(?:/(?P<stride>-?\d+))?(?::(?P<format>.+))?", word):
+            given |= {name: value for name, value in short.groupdict().items() if value}
+        else:
+            name, _, given[name] = word.partition("=")
+    if given.keys() - SEQUENCE_OPTIONS or ("end" in given) == ("count" in given):
         raise ValueError("`sequence` takes start, stride, format, and one of end and count")
     start, stride = int(given.get("start", 1)), int(given.get("stride", 1))
     if "count" in given:

@@ -21,7 +21,8 @@ def turns(scope: Scope, loop: Loop) -> list[dict[str, Any]]:
     items = scope.render(loop.items)
     if loop.lookup:
         with located(loop.position):
-            items = scope.query(loop.lookup, *(items if isinstance(items, list) else [items]))
+            options = {"folder": loop.folder} if loop.lookup == "first_found" else {}
+            items = scope.query(loop.lookup, *(items if isinstance(items, list) else [items]), **options)
     if not isinstance(items, list):
         fix = 'write a variable as "{{ name }}"; for a mapping, add `| dict2items`'
         raise Problem("`loop` needs a list", fix, loop.position, "bad-playbook")

@@ -52,11 +52,23 @@ def date_time() -> dict[str, str]:
     now = datetime.now().astimezone()
     forms = {"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M", "second": "%S", "tz": "%Z"}
     forms |= {"date": "%Y-%m-%d", "time": "%H:%M:%S", "weekday": "%A", "iso8601_basic_short": "%Y%m%dT%H%M%S"}
-    universal = now.astimezone(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+    forms |= {"iso8601_basic": "%Y%m%dT%H%M%S%f", "tz_offset": "%z", "weekday_number": "%w", "weeknumber": "%W"}
+    universal, epoch = now.astimezone(timezone.utc), str(int(now.timestamp()))
     return {name: now.strftime(form) for name, form in forms.items()} | {
-        "iso8601": universal,
-        "epoch": str(int(time.time())),
+        "iso8601": universal.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "iso8601_micro": universal.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+        "epoch": epoch,
+        "epoch_int": epoch,
+        "tz_dst": time.tzname[1],
     }
+
+
+def user_shell() -> str | None:
+    with suppress(ImportError, KeyError):
+        import pwd  # not on Windows
+
+        return pwd.getpwuid(os.getuid()).pw_shell
+    return None
 
 
 def memory() -> int | None:

@@ -79,6 +79,7 @@ class Loop(NamedTuple):
     is_extended: bool = False
     label: Any = None
     pause: float = 0
+    folder: str = "files"  # where `with_first_found` looks
 
     @property
     def names(self) -> frozenset[str]:

@@ -29,6 +29,7 @@ from dshplay.secrets.known import Fragment
 
 # Filters that hand on a value as it is, or tell nothing of its content.
 _TRANSPARENT = ("default", "d", "ternary", "length", "count", "mandatory", "extract")
+_CHANGEABLE = ("random", "shuffle", "strftime")
 _FOR_MISSING = ("default", "d", "mandatory")
 # Filters that only move values about, and so leave an unquoted `off` as it is.
 _KEEP_WORDS = frozenset(
@@ -45,6 +46,7 @@ class Evaluation:
         self.fragments: list[Fragment] = []  # of secrets, which it has printed
         self.printed = 0
         self.last_printed: Any = None
+        self.own: dict[int, Any] = {}  # the lists and mappings that it has made with `set`, and so may change
         self._steps = 0
 
     def step(self, count: int = 1) -> None:
@@ -150,12 +152,19 @@ class _OnDemand(dict[str, Any]):
 
     __missing__ = get
 
+    def __contains__(self, name: object) -> bool:
+        return self.get(str(name)) is not None
+
 
 @cache
 def _ansible_filters() -> dict[str, Any]:
     from dshplay.language.filters import FILTERS
 
-    return {name: _watched(name, function) for name, function in FILTERS.items()}
+    def anew(function: Callable[..., Any]) -> Callable[..., Any]:
+        """Jinja works out a filter of constants only once, unless it takes the context."""
+        return jinja2.pass_context(lambda _context, *args, **options: function(*args, **options))
+
+    return {name: _watched(name, anew(each) if name in _CHANGEABLE else each) for name, each in FILTERS.items()}
 
 
 @cache
@@ -184,8 +193,13 @@ def _loop_items(items: Any) -> Any:
     return items
 
 
+def _own(container: Any) -> Any:
+    _CURRENT.get().own[id(container)] = container
+    return container
+
+
 class _Rewriter(NodeTransformer):
-    """Turns `~`, slices and loops into filters, since the sandbox has no hook for them."""
+    """Turns `~`, slices, loops and `set` into filters, since the sandbox has no hook for them."""
 
     def _filter(self, name: str, first: nodes.Node, *others: nodes.Node) -> nodes.Filter:
         return nodes.Filter(first, name, list(others), [], None, None, lineno=first.lineno)
@@ -200,6 +214,12 @@ class _Rewriter(NodeTransformer):
             return node
         bounds = (each or nodes.Const(None) for each in (node.arg.start, node.arg.stop, node.arg.step))
         return self._filter("_slice", node.node, *bounds)
+
+    def visit_Assign(self, node: nodes.Assign) -> nodes.Node:
+        self.generic_visit(node)
+        if isinstance(node.node, nodes.List | nodes.Dict):
+            node.node = self._filter("_own", node.node)
+        return node
 
     def visit_For(self, node: nodes.For) -> nodes.Node:
         self.generic_visit(node)
@@ -228,13 +248,15 @@ class Sandbox(ImmutableSandboxedEnvironment):
             optimized=False,
         )
         known: dict[str, Any] = {**self.filters, **_OWN_FILTERS}
-        del known["unique"]  # Ansible's also takes lists and mappings
+        for name in ("pprint", "random", "unique"):  # Ansible has its own
+            del known[name]
         self.filters = _OnDemand({name: _watched(name, each) for name, each in known.items()}, _ansible_filters)
-        self.filters["_loop_items"] = _loop_items
+        self.filters.update(_loop_items=_loop_items, _own=_own)
         tests: dict[str, Any] = self.tests
         own = {name: _tested(each, name in ("defined", "undefined")) for name, each in tests.items()}
         self.tests = _OnDemand(own, _ansible_tests)
         self.globals["range"] = limits.limited_range
+        self.globals["undef"] = lambda hint="a mandatory variable is not set": Missing(hint=hint)
 
     def _tokenize(
         self, source: str, name: str | None, filename: str | None = None, state: str | None = None
@@ -247,7 +269,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
         """Both `parse` and an included template come through here."""
         tree = super()._parse(source, name, filename)
-        if any(sign in source for sign in ("~", "[", "for")):  # most have nothing to rewrite
+        if any(sign in source for sign in ("~", "[", "for", "set")):  # most have nothing to rewrite
             _Rewriter().visit(tree).set_environment(self)
         return tree
 
@@ -257,6 +279,11 @@ class Sandbox(ImmutableSandboxedEnvironment):
             right = as_tested(right)
         left, right = (plain_data(each) if isinstance(each, LazyList) else each for each in (left, right))
         return _operate(operator, [left, right], lambda: self.binop_table[operator](left, right))
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        """A variable's list or mapping is shared with other tasks, so only a template's own may be changed."""
+        is_own = id(obj) in _CURRENT.get().own and not attr.startswith("_")
+        return is_own or super().is_safe_attribute(obj, attr, value)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         try:
@@ -276,6 +303,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
         # The sandbox wraps `str.format`.
         owner = getattr(getattr(function, "__wrapped__", function), "__self__", None)
         run = super().call
+        if id(owner) in _CURRENT.get().own:
+            limits.check_result(owner)
         if isinstance(function, Macro) or not isinstance(owner, str | bytes | int | float):
             return run(context, function, *args, **options)  # it hands values on, or is followed from inside
         # Jinja passes a loop's own variables along, under names such as `_loop_vars`.

@@ -9,12 +9,18 @@ from dshplay.errors import Problem, located
 from dshplay.language import arguments
 from dshplay.language.expressions import Scope, compiled
 from dshplay.language.plan import Call
-from dshplay.language.values import Expr, NeedsHost, Undefined, expressions_in, is_pending
+from dshplay.language.values import Expr, NeedsHost, Omit, Undefined, expressions_in, is_pending
 from dshplay.playbook.controller import LocalController
 
 
 def is_late(scope: Scope, value: Any) -> bool:
     return is_pending(value) and bool(scope.names(value, scope.late) & scope.late)
+
+
+def _is_remote(scope: Scope, given: dict[str, Any]) -> bool:
+    """With `remote_src`, a path is the host's, and there is nothing to fetch."""
+    value = scope.render(given.get("remote_src", Omit))
+    return value is not Omit and arguments.convert(bool, value)
 
 
 def rendered_arguments(
@@ -24,16 +30,17 @@ def rendered_arguments(
     if not isinstance(given, dict):
         raise Problem("the arguments must be a mapping", "check what the expression gives", rule="bad-argument")
     args: dict[str, Any] = {}
+    is_remote = _is_remote(scope, given)
     for written, value in given.items():
         parameter = arguments.parameter_for(cls, written)
-        name = parameter.name
+        name, fetch = parameter.name, None if is_remote else parameter.fetch
         with located(positions.get(written)):
-            if not parameter.fetch and is_late(scope, value):
+            if not fetch and is_late(scope, value):
                 args[name] = value
                 continue
             args |= scope.render_all({name: value})
-            if parameter.fetch and isinstance(args.get(name), str):
-                fetched = parameter.fetch(args[name], controller)
+            if fetch and isinstance(args.get(name), str):
+                fetched = fetch(args[name], controller)
                 if hasattr(cls, "with_source"):
                     options = {key: scope.render(item) for key, item in given.items() if key in cls.source_options}
                     fetched, more = cls.with_source(fetched, args[name], options, controller)

@@ -10,6 +10,7 @@ from typing import Any
 
 from dshplay.errors import Position, Problem, did_you_mean
 from dshplay.harness.syntax.source import Source
+from dshplay.language import arguments
 from dshplay.language.expressions import lookup_key
 from dshplay.language.plan import Upload
 from dshplay.language.values import Expr, NeedsHost, Undefined
@@ -21,6 +22,15 @@ from dshplay.system import programs
 from dshplay.system.native import WINDOWS
 
 PLACEHOLDER = "placeholder"
+# The lookups that read this machine, with their options. `default` of `file` is our own.
+LOOKUPS = {
+    "env": ("default",),
+    "file": ("default", "lstrip", "rstrip"),
+    "fileglob": (),
+    "first_found": ("files", "paths", "skip"),
+    "lines": (),
+    "pipe": (),
+}
 _PASSWORD_MANAGERS = ("pass", "gopass", "op", "bw", "secret-tool", "keyring")
 _NO_DEFAULT = object()
 
@@ -57,7 +67,6 @@ class LocalController:
         self.directory = playbook.parent
         self.reader = reader
         self.search: tuple[Path, ...] = ()  # the directories of the role and the files that the task is in
-        self.folder = "files"  # where `first_found` looks
         self.guards: frozenset[str] = frozenset()  # the host's values that decide whether the task runs
         self.answers: dict[str, Any] = {}
         self.for_host: dict[str, Any] = {}
@@ -140,7 +149,7 @@ class LocalController:
                 self.for_host[lookup_key(*args, **options)] = self.answers[key]
 
     def _key(self, args: Any, options: Any) -> str:
-        return lookup_key(self.search, self.folder, *args, **options)
+        return lookup_key(self.search, *args, **options)
 
     def _look_up(self, kind: str, term: Any, **options: Any) -> Any:
         if kind == "include":
@@ -148,8 +157,17 @@ class LocalController:
             return self.template(
                 str(neighbour if options and not self.has(term, "templates") and neighbour.exists() else term)
             )
+        if kind not in LOOKUPS:
+            fix = "docs/from-ansible.md lists those that it has; `pipe` can run any program"
+            raise Problem(f"dshplay has no lookup '{kind}'", fix, rule="bad-template")
         if kind == "first_found":
             return self._first_found(term, **options)
+        for option in sorted(options.keys() - LOOKUPS[kind]):
+            raise Problem(
+                f"the `{kind}` lookup has no option '{option}'",
+                did_you_mean(option, LOOKUPS[kind]),
+                rule="bad-template",
+            )
         if kind == "fileglob":
             folder, pattern = os.path.split(term)
             matches = (sorted(filter(Path.is_file, each.glob(pattern))) for each in self._candidates(folder, "files"))
@@ -157,27 +175,25 @@ class LocalController:
             return [str(path.absolute()) for path in shown]
         if kind == "lines":
             return self._read("pipe", str(term), **options).splitlines()
-        if kind not in ("env", "file", "pipe"):
-            fix = "docs/from-ansible.md lists those that it has; `pipe` can run any program"
-            raise Problem(f"dshplay has no lookup '{kind}'", fix, rule="bad-template")
         return self._read(kind, str(term), **options)
 
-    def _first_found(self, terms: list[Any], **options: Any) -> list[str]:
-        def find(files: Any = (), paths: Any = ("",), skip: bool = False) -> list[str]:
-            names = [os.path.join(path, name) for path in flatten([paths]) for name in flatten([files])]
-            found = [str(self._find(name, self.folder).absolute()) for name in names if self.has(name, self.folder)]
-            if not (found or skip):
-                raise Problem(f"none of {', '.join(names)} exists", "add one, or `skip: true`", rule="unreadable-file")
-            return found[:1]
-
+    def _first_found(self, terms: list[Any], folder: str = "", **options: Any) -> list[str]:
+        """A term is a name, a list of them, or a mapping with the options. Only a loop gives a `folder`."""
         from dshplay.language.lookups import flatten  # start-up cost
 
-        given = flatten(terms)
-        return (
-            find(**given[0], **options)
-            if len(given) == 1 and isinstance(given[0], dict)
-            else find(**{"files": given, **options})
-        )
+        def parts(value: Any, separators: str) -> list[str]:
+            return [part for each in flatten([value]) for part in re.split(f"[{separators}]", str(each))]
+
+        def choices(files: Any = (), paths: Any = "", skip: bool = False) -> list[str]:
+            return [os.path.join(path, name) for path in parts(paths or "", ",:;") for name in parts(files, ",;")]
+
+        terms = flatten(terms or [options.get("files")]) or [{}]
+        groups = [options | (each if isinstance(each, dict) else {"files": each}) for each in terms]
+        names = [name for group in groups for name in choices(**group)]
+        found = [str(self._find(name, folder).absolute()) for name in names if self.has(name, folder)]
+        if not (found or arguments.convert(bool, groups[-1].get("skip", False))):
+            raise Problem(f"none of {', '.join(names)} exists", "add one, or `skip: true`", rule="unreadable-file")
+        return found[:1]
 
     def _read(self, kind: str, term: str, default: Any = _NO_DEFAULT, lstrip: bool = False, rstrip: bool = True) -> Any:
         missing = term not in os.environ if kind == "env" else kind == "file" and not self.has(term)

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from dshplay.language.plan import SET_FACT as SET_FACT
-
 PLAY = {
     "name": "What the play is for.",
     "hosts": "A host pattern. `localhost` needs no inventory.",
@@ -27,6 +25,8 @@ PLAY = {
     "gather_facts": "Accepted; facts are worked out when they are used.",
     "connection": "`local` or `ssh`.",
 }
+IMPORT_PLAYBOOK = ("import_playbook", "name", "vars", "when", "tags")
+LOOP_CONTROL = ("loop_var", "index_var", "extended", "label", "pause")
 _WITH = "dict fileglob first_found indexed_items items lines list nested sequence subelements together"
 LOOPS = ("loop", *(f"with_{lookup}" for lookup in _WITH.split()))
 TASK = {

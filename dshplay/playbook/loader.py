@@ -12,11 +12,12 @@ from dshplay.errors import Position, Problem, Problems, collected, did_you_mean,
 from dshplay.harness.syntax.document import Node
 from dshplay.language import arguments
 from dshplay.language.expressions import Scope
+from dshplay.language.plan import ModuleRef
 from dshplay.language.values import is_pending
 from dshplay.playbook import ansible_cfg, keywords
 from dshplay.playbook.controller import LocalController
 from dshplay.playbook.inventory import files_named
-from dshplay.playbook.reading import File, Pairs, Reader
+from dshplay.playbook.reading import File, Pairs, Reader, nodes_of
 from dshplay.playbook.sources import (
     BlockSource,
     Directive,
@@ -27,6 +28,7 @@ from dshplay.playbook.sources import (
     RoleSource,
     Setting,
     Source,
+    TaskSource,
 )
 from dshplay.playbook.task_loader import TaskLoader, inline_arguments, read_loop
 
@@ -39,16 +41,12 @@ def _pairs(file: File, node: Node | None, what: str) -> Pairs:
     return {name.removeprefix("ansible.builtin.").removeprefix("ansible.legacy."): pair for name, pair in pairs}
 
 
-def _nodes(pairs: Pairs) -> dict[str, Node]:
-    return {name: item for name, (_, item) in pairs.items()}
-
-
 def _settings(file: File, nodes: dict[str, Node], names: tuple[str, ...]) -> dict[str, Setting]:
     return {name: Setting(file.data(nodes[name]), file.position(nodes[name])) for name in names if name in nodes}
 
 
 def _inherit(file: File, pairs: Pairs, outer: Inherited) -> Inherited:
-    nodes = _nodes(pairs)
+    nodes = nodes_of(pairs)
     tags = [(file.word(each, "a tag"), file.data(each)) for each in file.one_or_more(nodes.get("tags"))]
     return outer._replace(
         when=(*outer.when, *map(file.condition, file.one_or_more(nodes.get("when")))),
@@ -64,6 +62,10 @@ def _check_words(file: File, pairs: Pairs, known: Any, what: str, problems: list
         with collected(problems):
             if instead := keywords.lacking(name):
                 raise file.problem(pairs[name][0], f"dshplay does not have Ansible's '{name}'", instead)
+            if name in keywords.TASK:
+                raise file.problem(
+                    pairs[name][0], f"dshplay does not take '{name}' on {what}", f"it takes {', '.join(known)}"
+                )
             file.refuse_unknown({name: pairs[name]}, tuple(known), what)
 
 
@@ -91,8 +93,7 @@ class Loader:
             with collected(self.problems):
                 pairs = _pairs(file, node, "a play")
                 if "import_playbook" in pairs:
-                    words = ("import_playbook", "name", "vars", "when", "tags")
-                    _check_words(file, pairs, words, "import_playbook", self.problems)
+                    _check_words(file, pairs, keywords.IMPORT_PLAYBOOK, "import_playbook", self.problems)
                     context, name = _inherit(file, pairs, outer), pairs["import_playbook"][1]
                     file.word(name, "the file to import")
                     with located(file.position(name)):
@@ -131,7 +132,7 @@ class Loader:
 
     def _play(self, file: File, node: Node, pairs: Pairs, outer: Inherited) -> PlaySource:
         _check_words(file, pairs, keywords.PLAY, "a play", self.problems)
-        nodes = _nodes(pairs)
+        nodes = nodes_of(pairs)
         if "hosts" not in nodes or not nodes["hosts"].value:
             raise file.problem(node, "this play names no hosts", "add `hosts: localhost`")
         context = _inherit(file, pairs, outer)
@@ -164,16 +165,15 @@ class Loader:
         )
 
     def _read_handlers(self, file: File, node: Node | None, outer: Inherited, role: str = "") -> list[HandlerSource]:
-        handlers = []
+        handlers, origin = [], object()
         for item in file.items(node, "handlers"):
             with collected(self.problems, file.position(item)):
                 pairs = _pairs(file, item, "a handler")
                 listen = [*map(file.data, file.one_or_more(pairs.pop("listen", (None, None))[1]))]
                 for step in self._step(file, item, pairs, outer):
-                    if not hasattr(step, "context"):
+                    if isinstance(step, BlockSource | RoleSource):
                         raise file.problem(item, "a handler cannot be a block or a role", "use `include_tasks`")
-                    named: Any = step
-                    handlers.append(HandlerSource(named.name, listen, role, named.context, [step]))
+                    handlers.append(HandlerSource(step.name, listen, role, step.context, [step], origin))
         return handlers
 
     def _steps(self, file: File, node: Node | None, outer: Inherited) -> list[Source]:
@@ -192,7 +192,7 @@ class Loader:
         word = next((each for each in pairs if each in keywords.DIRECTIVES), None)
         if word is None:
             return [self._tasks.task(file, node, pairs, self.playbook.parent, context)]
-        directive, nodes = keywords.DIRECTIVES[word], _nodes(pairs)
+        directive, nodes = keywords.DIRECTIVES[word], nodes_of(pairs)
         _check_words(file, pairs, (word, *directive.words), f"`{word}`", self.problems)
         if word == "block":
             return [BlockSource(*(self._steps(file, nodes.get(key), context) for key in ("block", "rescue", "always")))]
@@ -253,7 +253,9 @@ class Loader:
             _check_words(file, pairs, ("role", *keywords.SHARED, *own), "a role", self.problems)
             parameters = {name: file.data(pairs[name][1]) for name in own}
             context = _inherit(file, pairs, outer._replace(parameters=outer.parameters | parameters))
-            given = {name: item.value for name, item in _nodes(pairs).items() if name in (*own, "vars", "when", "tags")}
+            given = {
+                name: item.value for name, item in nodes_of(pairs).items() if name in (*own, "vars", "when", "tags")
+            }
             return [self._role(str(self._rendered(file.data(named[1]), context)), context, {}, sorted(given.items()))]
         return []
 
@@ -285,13 +287,13 @@ class Loader:
         context = outer._replace(
             defaults=outer.defaults | defaults,
             role_variables=outer.role_variables | variables | about,
-            search=(path, *outer.search),
+            search=(path, path / "tasks", *outer.search),
         )
         steps: list[Source] = []
         may_repeat = options.get("allow_duplicates", False)
         with self._inside(path / str(options.get("tasks_from", ""))):
             for file in map(self.reader.file, files("meta")):
-                meta = _nodes(file.pairs(file.root, "a role's meta"))
+                meta = nodes_of(file.pairs(file.root, "a role's meta"))
                 if "allow_duplicates" in meta and "allow_duplicates" not in options:
                     may_repeat = meta["allow_duplicates"].value
                 for each in file.items(meta.get("dependencies"), "`dependencies`"):
@@ -299,8 +301,22 @@ class Loader:
             self._defaults |= defaults
             self._role_variables |= variables
             for file in map(self.reader.file, files("handlers")):
-                self._handlers += self._read_handlers(file, file.root, context._replace(when=()), name)
+                self._handlers += self._read_handlers(file, file.root, context, name)
+            steps += self._argument_checks(path, str(options.get("tasks_from", "main")), context)
             for file in map(self.reader.file, files("tasks")):
                 steps += self._steps(file, file.root, context)
         identity = repr((path, options.get("tasks_from"), [*given]))
         return RoleSource(None if arguments.convert(bool, may_repeat) else identity, steps)
+
+    def _argument_checks(self, role: Path, entry_point: str, context: Inherited) -> list[Source]:
+        for name in ("argument_specs", "main"):
+            for file in map(self.reader.file, files_named(role / "meta", name, False)):
+                if specs := nodes_of(file.pairs(file.root, "a role's meta")).get("argument_specs"):
+                    from dshplay.playbook.role_arguments import checks  # start-up cost
+
+                    always = context._replace(tags=(*context.tags, "always"))
+                    return [
+                        TaskSource("check the role's arguments", ModuleRef("assert"), place, args, {}, always)
+                        for args, place in checks(file, specs, entry_point)
+                    ]
+        return []

@@ -20,6 +20,11 @@ Pairs = dict[str, tuple[Node, Node]]
 UNOPENED_VAULT = "unopened-vault"
 
 
+def nodes_of(pairs: Pairs) -> dict[str, Node]:
+    """A mapping's values, without the nodes of its keys."""
+    return {name: item for name, (_, item) in pairs.items()}
+
+
 def text_value(text: str, position: Position) -> Any:
     return Expr(text, position) if "{{" in text or "{%" in text else text
 
@@ -67,6 +72,11 @@ class File(Document):
             raise self.problem(node, f"{what} must be text", "if it starts with {{, put it in quotes")
         return node.text
 
+    def variable_name(self, node: Node, what: str) -> str:
+        if not (name := self.word(node, what)).isidentifier():
+            raise self.problem(node, f"'{name}' cannot be the name of a variable", "use letters, digits and _")
+        return name
+
     def refuse_unknown(self, pairs: Pairs, known: tuple[str, ...], what: str) -> None:
         for name, (key, _) in pairs.items():
             if name not in known:
@@ -86,8 +96,7 @@ class File(Document):
     def variables(self, node: Node | None, what: str = "`vars`") -> dict[str, Any]:
         pairs = self.pairs(node, what)
         for name, (key, _) in pairs.items():
-            if not name.isidentifier():
-                raise self.problem(key, f"'{name}' cannot be the name of a variable", "use letters, digits and _")
+            self.variable_name(key, "a variable's name")
             if name != name.lower() and name.lower().startswith(("dsh_", "ansible_")) and not name.isupper():
                 raise self.problem(key, f"the names of variables are case-sensitive: '{name}'", f"write {name.lower()}")
         return {name: self.data(item) for name, (_, item) in pairs.items()}
@@ -100,9 +109,9 @@ class File(Document):
         if isinstance(value, Js):
             return value if code or not node.keys else {JS_KEY: value.source}
         if isinstance(value, str):
-            if value in Word.MEANINGS and not (code or node.style or node.tag):
+            if value in Word.MEANINGS and not (node.style or node.tag):
                 return Word(value)
-            return value if unsafe or ("{{" not in value and "{%" not in value) else Expr(value, self.position(node))
+            return value if unsafe or "{" not in value else text_value(value, self.position(node))
         if isinstance(value, list | dict):
             tree = self._tree(node, code, unsafe)
             parts = (*tree, *tree.values()) if isinstance(tree, dict) else tree
@@ -120,7 +129,7 @@ class File(Document):
         for name, (key, item) in self.pairs(node, "this").items():
             if isinstance(key.value, dict | list | Js):
                 raise self.problem(node, "a value that starts with {{ must be quoted", 'write it as "{{ ... }}"')
-            is_kept = isinstance(key.value, str) or (type(key.value) is int and not code)
+            is_kept = name not in Word.MEANINGS if isinstance(key.value, str) else type(key.value) is int and not code
             tree[self.data(key, True, unsafe) if is_kept else name] = self.data(item, code, unsafe)
         return tree
 

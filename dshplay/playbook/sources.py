@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dshplay.errors import Position
-from dshplay.language.plan import Loop, ModuleRef
+from dshplay.language.plan import SET_FACT, Loop, ModuleRef
 from dshplay.language.values import Expr
 
 
@@ -35,11 +35,16 @@ class TaskSource(NamedTuple):
     args: dict[str, Any] | Expr
     argument_positions: dict[str, Position]
     context: Inherited
-    loop: Loop | None
-    register: str | None
-    changed_when: list[Expr | bool]
-    failed_when: list[Expr | bool]
-    until: list[Expr | bool]
+    loop: Loop | None = None
+    register: str | None = None
+    changed_when: list[Expr | bool] = []
+    failed_when: list[Expr | bool] = []
+    until: list[Expr | bool] = []
+
+    def facts(self) -> list[Any]:
+        """The names that a `set_fact` sets, as they are written."""
+        args: Any = self.args
+        return [*args["facts"].tree] if self.module == SET_FACT else []
 
 
 class BlockSource(NamedTuple):
@@ -74,6 +79,7 @@ class HandlerSource(NamedTuple):
     role: str
     context: Inherited
     steps: list[Source]
+    origin: object  # the same for the handlers that were read as one list
 
 
 class Included(NamedTuple):

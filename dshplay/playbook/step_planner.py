@@ -9,10 +9,8 @@ from typing import Any
 
 from dshplay.errors import Problem, did_you_mean, located
 from dshplay.language import loops
-from dshplay.language.expressions import Scope
 from dshplay.language.plan import (
     FAILURE_NAMES,
-    SET_FACT,
     Block,
     Flush,
     Handler,
@@ -23,7 +21,7 @@ from dshplay.language.plan import (
     Task,
     walk,
 )
-from dshplay.language.values import NeedsHost, Templated, is_pending
+from dshplay.language.values import NeedsHost, Templated
 from dshplay.playbook.loader import MAX_DEPTH, MAX_TASKS
 from dshplay.playbook.sources import BlockSource, Directive, HandlerSource, RoleSource, Source, TaskSource
 from dshplay.playbook.task_planner import TaskPlanner
@@ -101,7 +99,6 @@ class StepPlanner(TaskPlanner):
 
     def _planned(self, source: TaskSource | Directive, problems: list[Problem]) -> list[Step]:
         self.controller.search = source.context.search
-        self.controller.folder = "vars" if isinstance(source, Directive) and source.word == "include_vars" else "files"
         return [self.task(source)] if isinstance(source, TaskSource) else self._directive(source, problems)
 
     def _note_names(self, source: TaskSource | Directive) -> None:
@@ -112,12 +109,9 @@ class StepPlanner(TaskPlanner):
     def _later(self, source: TaskSource | Directive) -> list[Step]:
         included = None if self.state.is_uncertain else self.state.included
         self.claim_unplanned(source)
+        self._note_names(source)
         if isinstance(source, Directive):
             self.state.is_uncertain |= source.word != "meta"  # it may define any variable
-        elif not self.state.is_uncertain:
-            self._note_names(source)
-        else:
-            self.register(*filter(None, [source.register]), *_written_facts(source))
         return [Later(self.state.question(partial(self._answer, source, included, self.depth)), source.position)]
 
     def _answer(self, source: TaskSource | Directive, included: Any, depth: int, values: dict[str, Any]) -> Planned:
@@ -142,16 +136,21 @@ class StepPlanner(TaskPlanner):
         scope = self.scope(source.context)
         if source.loop and loops.is_ruled_out(scope, source.context.when, scope.late | source.loop.names):
             return []
-        steps: list[Step] = []
-        for turn in loops.turns(scope, source.loop) if source.loop else [{}]:
-            scope = self.scope(source.context, turn)
-            if all(map(scope.holds, source.context.when)):
-                with located(source.position):
-                    steps += self._carry_out(source, scope, turn, problems)
-        return steps
+        with located(source.position):
+            # Every turn is decided before the tasks of the first can set a variable. Only `include_vars` acts at once.
+            turns = self._taken_turns(source)
+            taken = turns if source.word == "include_vars" else list(turns)
+            return [step for turn, args in taken for step in self._carry_out(source, args, turn, problems)]
 
-    def _carry_out(self, source: Directive, scope: Scope, turn: dict[str, Any], problems: list[Problem]) -> list[Step]:
-        args = scope.render_all(source.args)
+    def _taken_turns(self, source: Directive) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+        """The loop's variables and the rendered arguments, for each turn whose conditions hold."""
+        for turn, scope in self.turns(source):
+            if all(map(scope.holds, source.context.when)):
+                yield turn, scope.render_all(source.args)
+
+    def _carry_out(
+        self, source: Directive, args: dict[str, Any], turn: dict[str, Any], problems: list[Problem]
+    ) -> list[Step]:
         if source.word == "meta":
             return [Flush()] if args["action"] == "flush_handlers" else []
         if source.word == "include_vars":
@@ -179,19 +178,19 @@ class StepPlanner(TaskPlanner):
     def handlers(self, problems: list[Problem]) -> list[Handler]:
         """Plan the handlers that have not been planned yet."""
         handlers: list[Handler] = []
-        files: dict[str, str] = {}
+        origins: dict[str, object] = {}
         self.in_handler = self.may_not_run = True
         while self.unplanned_handlers:
             source = self.unplanned_handlers.pop(0)
             names = self._own_names(source)
             topics = [str(self.scope(source.context).render(each)) for each in source.listen]
-            # Of two handlers with one name, the first in a file counts, and the last file's.
-            file = getattr(source.steps[0], "position", self.play.position).file
-            names = [name for name in names if files.get(name) != file]
-            files |= dict.fromkeys(names, file)
-            handlers = [
-                each._replace(names=tuple(name for name in each.names if name not in names)) for each in handlers
-            ]
+            # Of two handlers with one name, the first in a list counts, and that of the last list.
+            names = [name for name in names if origins.get(name) is not source.origin]
+            origins |= dict.fromkeys(names, source.origin)
+            for number, earlier in enumerate(handlers):
+                if not {*names}.isdisjoint(earlier.names):
+                    kept = tuple(name for name in earlier.names if name not in (*names, *topics))
+                    handlers[number] = earlier._replace(names=kept)
             handlers.append(Handler((*names, *topics), self.steps(source.steps, problems)))
             self.handler_names.update(names, topics)
         self.in_handler = self.may_not_run = False
@@ -208,8 +207,3 @@ class StepPlanner(TaskPlanner):
             if name not in self.handler_names:
                 fix = did_you_mean(name, self.handler_names, "add it under `handlers`")
                 problems.append(Problem(f"there is no handler named '{name}'", fix, position, "bad-playbook"))
-
-
-def _written_facts(source: TaskSource) -> list[str]:
-    args: Any = source.args
-    return [name for name in args["facts"].tree if not is_pending(name)] if source.module == SET_FACT else []

@@ -12,14 +12,16 @@ from dshplay.harness.syntax.document import Node
 from dshplay.language import arguments
 from dshplay.language.arguments import Duration
 from dshplay.language.expressions import compiled
-from dshplay.language.plan import Loop, ModuleRef
+from dshplay.language.plan import SET_FACT, Loop, ModuleRef
 from dshplay.language.values import Expr, Templated, expressions_in, is_pending
 from dshplay.playbook import keywords
-from dshplay.playbook.reading import File, Pairs, text_value
+from dshplay.playbook.reading import File, Pairs, nodes_of, text_value
 from dshplay.playbook.sources import Inherited, TaskSource
 from dshplay.run import module
 
 _WORD = r"""(?:\{\{.*?\}\}|\{%.*?%\}|"(?:[^"\\]|\\.)*"|'[^']*'|\S)+"""
+# Where `with_first_found` looks, by the task's module.
+_FOLDERS = {"template": "templates", "include_vars": "vars"}
 _INLINE_OPTIONS = ("chdir", "creates", "removes", "executable", "stdin", "stdin_add_newline", "strip_empty_ends")
 
 
@@ -57,12 +59,6 @@ def inline_arguments(file: File, node: Node, free_form: str | None, names: Any =
     return {name: text if node.tag else text_value(text, file.position(node)) for name, text in given.items()}
 
 
-def variable_name(file: File, node: Node, what: str) -> str:
-    if not (name := file.word(node, what)).isidentifier():
-        raise file.problem(node, f"'{name}' cannot be the name of a variable", "use letters, digits and _")
-    return name
-
-
 def read_loop(file: File, pairs: Pairs) -> Loop | None:
     words = [word for word in pairs if word in keywords.LOOPS]
     if not words:
@@ -70,9 +66,9 @@ def read_loop(file: File, pairs: Pairs) -> Loop | None:
     if len(words) > 1:
         raise file.problem(pairs[words[1]][0], "this task has two loops", "keep one")
     control = file.pairs(pairs["loop_control"][1], "`loop_control`") if "loop_control" in pairs else {}
-    file.refuse_unknown(control, ("loop_var", "index_var", "extended", "label", "pause"), "`loop_control`")
+    file.refuse_unknown(control, keywords.LOOP_CONTROL, "`loop_control`")
     node, given = pairs[words[0]][1], {name: file.data(item) for name, (_, item) in control.items()}
-    names = {key: variable_name(file, item, key) for key, (_, item) in control.items() if key.endswith("_var")}
+    names = {key: file.variable_name(item, key) for key, (_, item) in control.items() if key.endswith("_var")}
     return Loop(
         file.data(node),
         file.position(node),
@@ -82,6 +78,7 @@ def read_loop(file: File, pairs: Pairs) -> Loop | None:
         arguments.convert(bool, given.get("extended", False)),
         given.get("label"),
         arguments.convert(Duration, given.get("pause", 0)),
+        next((folder for word, folder in _FOLDERS.items() if word in pairs), "files"),
     )
 
 
@@ -120,7 +117,7 @@ class TaskLoader:
 
     def task(self, file: File, node: Node, pairs: Pairs, directory: Path, context: Inherited) -> TaskSource:
         ref = self._module(file, node, pairs, directory)
-        nodes = {name: item for name, (_, item) in pairs.items()}
+        nodes = nodes_of(pairs)
         args, positions = self._arguments(file, ref, nodes, file.position(node))
         changed_when, failed_when, until = (
             [file.condition(each) for each in file.one_or_more(nodes.get(word))]
@@ -134,7 +131,7 @@ class TaskLoader:
             positions,
             context,
             read_loop(file, pairs),
-            variable_name(file, nodes["register"], "`register`") if "register" in nodes else None,
+            file.variable_name(nodes["register"], "`register`") if "register" in nodes else None,
             changed_when,
             failed_when,
             until,
@@ -155,7 +152,7 @@ class TaskLoader:
         if file.reader.offline and ref.source is not None:
             file.reader.skip(f"the module {ref.name} is code beside the playbook, and was not run", place)
             return {}, {}
-        if ref == keywords.SET_FACT:
+        if ref == SET_FACT:
             return self._facts(file, node), {}
         cls: Any = module.load(ref)
         inline = {}

@@ -1,6 +1,6 @@
 """Plans one task for one host, rendering and checking all that does not need that host."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from dshplay.harness.rulebook import RULES
 from dshplay.language import arguments, loops
 from dshplay.language.arguments import BadArgument, Duration
 from dshplay.language.expressions import Scope
-from dshplay.language.plan import SET_FACT, Call, Claim, Home, InOtherHome, Loop, ModuleRef, Retry, Task
+from dshplay.language.plan import Call, Claim, Home, InOtherHome, Loop, ModuleRef, Retry, Task
 from dshplay.language.values import NeedsHost, Templated, expressions_in, is_pending
 from dshplay.playbook.call_planner import is_late, rendered_arguments, with_variables
 from dshplay.playbook.controller import LocalController
@@ -102,8 +102,7 @@ class TaskPlanner(Variables):
         wanted = Templated({key: args[key] for key in identity if key in args}) if isinstance(args, dict) else args
         with suppress(Problem, NeedsHost):
             if not self.state.is_uncertain:
-                for turn in loops.turns(self.scope(source.context), source.loop) if source.loop else [{}]:
-                    scope = self.scope(source.context, turn)
+                for _, scope in self.turns(source):
                     self._claim(source, scope.render(wanted), self._home_of(source, scope))
                 return
         self._claim_unknown(source.module, self.home)
@@ -126,15 +125,17 @@ class TaskPlanner(Variables):
     def _is_opaque(self, source: TaskSource) -> bool:
         return self.reader.offline and source.module.source is not None
 
+    def turns(self, source: TaskSource | Directive) -> Iterator[tuple[dict[str, Any], Scope]]:
+        """The variables of each turn of a step's loop, with their scope. A step without a loop has one turn."""
+        for turn in loops.turns(self.scope(source.context), source.loop) if source.loop else [{}]:
+            yield turn, self.scope(source.context, turn)
+
     def fact_names(self, source: TaskSource) -> list[str]:
-        if source.module != SET_FACT:
-            return []
-        args: Any = source.args
-        names, scope = [*args["facts"].tree], self.scope(source.context)
-        if any(map(is_pending, names)):
+        """The variables that a `set_fact` sets. If only the host can tell one, any variable may be set from here on."""
+        names = source.facts()
+        if any(map(is_pending, names)) and not self.state.is_uncertain:
             try:
-                turns = loops.turns(scope, source.loop) if source.loop else [{}]
-                return [str(self.scope(source.context, turn).render(name)) for turn in turns for name in names]
+                return [str(scope.render(name)) for _, scope in self.turns(source) for name in names]
             except (Problem, NeedsHost):
                 self.state.is_uncertain = True
         return [str(name) for name in names if not is_pending(name)]
@@ -258,12 +259,8 @@ class TaskPlanner(Variables):
         return calls, loop._replace(items=None)
 
     def _set_in_loop(self, source: TaskSource) -> frozenset[str]:
-        args: Any = source.args
-        return (
-            frozenset(name for name in args["facts"].tree if isinstance(name, str))
-            if source.module == SET_FACT
-            else frozenset()
-        )
+        """The variables that one turn of a loop sets for the next."""
+        return frozenset(name for name in (*source.facts(), source.register) if isinstance(name, str))
 
     def _looks_up(self, scope: Scope, value: Any) -> bool:
         return any(expressions_in(value)) and not scope.names(value).isdisjoint(("lookup", "query", "q"))

@@ -35,6 +35,15 @@ class Options(NamedTuple):
     start_at: str = ""
     verbosity: int = 0
 
+    def as_variables(self) -> dict[str, Any]:
+        return {
+            "ansible_check_mode": self.check,
+            "ansible_diff_mode": self.diff,
+            "ansible_verbosity": self.verbosity,
+            "ansible_run_tags": sorted(self.tags or {"all"}),
+            "ansible_skip_tags": sorted(self.skip_tags),
+        }
+
     def selects(self, tags: frozenset[str]) -> bool:
         kinds = tags | {"tagged" if tags else "untagged"}
         if kinds & self.skip_tags or ("all" in self.skip_tags and "always" not in tags):
@@ -82,8 +91,8 @@ class Variables:
         self.play, self.host, self.options, self.state = play, host, options, state
         self.controller, self.reader, self.secrets = controller, controller.reader, controller.secrets
         self.variables = {**host.variables(play.playbook.parent), **play.variables}
-        self.variables |= {"playbook_dir": str(play.playbook.absolute().parent), "ansible_check_mode": options.check}
-        self.variables |= {"ansible_play_name": play.name, "ansible_verbosity": options.verbosity}
+        self.variables |= {"playbook_dir": str(play.playbook.absolute().parent), "ansible_play_name": play.name}
+        self.variables |= options.as_variables()
         self.variables["hostvars"] = LazyMapping(host.inventory.hosts or [host.name], self._variables_of)
         self._weakest = {"dsh_profile": "web", "ansible_managed": "Ansible managed"}
         self._known: dict[str, Any] = {}  # the results that the host has sent
@@ -197,7 +206,6 @@ class Variables:
 
     def secrets_given(self, sent: Any) -> Secrets:
         """The secrets to tell the host of, which are only those that it is given anyway."""
-        self.secrets.update(self.reader.secrets)  # the reader may have learned more while the tasks were rendered
         self.secrets.settle_wordlike(_ordinary_texts([PLACEHOLDER, self.variables, self.options.extra, self._literals]))
         return self.secrets.within(sent)
 

@@ -1,5 +1,6 @@
 """What `command` and `shell` share."""
 
+import time
 from collections.abc import Callable
 from fnmatch import fnmatch
 from functools import partial
@@ -9,6 +10,13 @@ from dshplay.errors import Problem
 from dshplay.language.arguments import Arguments, Duration, arg
 from dshplay.run.host import Host, Result
 from dshplay.system import programs
+
+
+def _times(start: float, end: float) -> Result:
+    from datetime import datetime  # start-up cost
+
+    first, last = datetime.fromtimestamp(start), datetime.fromtimestamp(end)
+    return {"start": str(first), "end": str(last), "delta": str(last - first)}
 
 
 class Running(Arguments):
@@ -39,12 +47,13 @@ class Running(Arguments):
         return not done and (self.removes is None or self._exists(host, self.removes))
 
     def skipped_result(self) -> Result:
-        return self._result(programs.Finished(0, "", ""))
+        return self._result(programs.Finished(0, "", "")) | dict.fromkeys(("start", "end", "delta"))
 
     def execute(self, host: Host, argv: list[str], converse: Callable[..., programs.Finished] | None = None) -> Result:
         host.refuse_secrets(argv, "`env` or `stdin`")
         env, cwd = {"DSH_HOME": str(host.layout.home), **host.environment, **self.env}, host.path(self.chdir or ".")
         stdin = "" if self.stdin is None else self.stdin + "\n" * self.stdin_add_newline
+        start = time.time()
         try:
             finished = (converse or partial(programs.run, stdin=stdin))(argv, env=env, cwd=cwd, timeout=self.timeout)
         except Problem as problem:
@@ -56,11 +65,11 @@ class Running(Arguments):
             }
         if finished.is_cut:
             host.warn(f"only the last {programs.MAX_OUTPUT >> 20} MiB of the command's output were kept")
-        return self._result(finished)
+        return self._result(finished) | _times(start, time.time())
 
     def _result(self, finished: programs.Finished) -> Result:
         result: Result = {"rc": finished.rc, "failed": finished.rc != 0}
         for name, text in (("stdout", finished.stdout), ("stderr", finished.stderr)):
             result[name] = text.rstrip("\n") if self.strip_empty_ends else text
             result[f"{name}_lines"] = result[name].splitlines()
-        return result | ({"msg": f"the command exited with {finished.rc}"} if finished.rc else {})
+        return result | {"msg": f"the command exited with {finished.rc}" if finished.rc else ""}

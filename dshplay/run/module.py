@@ -59,6 +59,10 @@ class Module(Arguments):
         """The task has changed if it wrote to the stage. The result is what `register` keeps."""
         raise NotImplementedError
 
+    def details(self, host: Host, result: Result) -> Result:
+        """More keys for the result. This is asked only if the task has `register`, so it may take time."""
+        return {}
+
 
 class Action(Module):
     """Does something. What came before it is committed first, and `--check` does not run it."""

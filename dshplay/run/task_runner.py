@@ -47,6 +47,12 @@ def _revived(value: Any) -> Any:
     return _NotRun(value) if isinstance(value, dict) and _NOT_RUN in value else value
 
 
+def _loop_result(results: list[Result], status: str) -> Result:
+    summary = {"failed": "One or more items failed", "skipped": "All items skipped"}.get(status, "All items completed")
+    whole = {"changed": any(each.get("changed") for each in results), "skipped": status == "skipped", "msg": summary}
+    return whole | {"results": results} | ({"failed": True} if status == "failed" else {})
+
+
 class Stop(Exception):
     """The play has failed, and that has been reported."""
 
@@ -125,8 +131,27 @@ class TaskRunner:
             return True
         self._play.emit({"event": "start", "name": task.name, "handler": is_handler})
         before = dict(self.registered) if task.run_once else {}
-        outcomes: list[Outcome] = []
         self._to_notify = []
+        outcomes = self._run_calls(task)
+        statuses = {shown["status"] for _, shown in outcomes}
+        status = next((each for each in ("failed", "changed", "ok") if each in statuses), "skipped")
+        result = _loop_result([each for each, _ in outcomes], status) if task.loop else outcomes[0][0]
+        if task.register:
+            self.registered[task.register] = result
+        notified = self._to_notify if status == "changed" else []
+        self.notified.update(notified)
+        if task.run_once:
+            self._share(task, before, notified)
+        status = "ignored" if status == "failed" and task.ignore_errors else status
+        if status == "failed":
+            self._note_failure(task.name, task.module.name, result)
+        shown = [{"status": each["status"], "msg": "hidden by no_log"} if task.no_log else each for _, each in outcomes]
+        event = {"event": "task", "name": task.name, "module": task.module.name, "status": status, "results": shown}
+        self._play.emit(event | ({"has_changed": True} if result.get("changed") and status == "ignored" else {}))
+        return status != "failed"
+
+    def _run_calls(self, task: Task) -> list[Outcome]:
+        outcomes: list[Outcome] = []
         self.waiting = [(task, call) for call in reversed(task.calls)]
         while self.waiting:
             try:
@@ -134,60 +159,42 @@ class TaskRunner:
                     if outcomes and task.loop and task.loop.pause:
                         time.sleep(task.loop.pause)
                     outcomes.append(self._call(task, call))
+                    if task.register:  # a loop's next turn sees this one's result
+                        self.registered[task.register] = outcomes[-1][0]
             except NotKnown:
                 outcomes.append(self.unknowable(task))
             except Problem as problem:
                 outcomes.append(self._play.failure(task, problem))
-        statuses = {shown["status"] for _, shown in outcomes}
-        status = next((each for each in ("failed", "changed", "ok") if each in statuses), "skipped")
-        results = [result for result, _ in outcomes]
-        summary = {"changed": any(each.get("changed") for each in results), "skipped": status == "skipped"}
-        summary |= {"failed": True} if status == "failed" else {}
-        whole = summary | {"results": results} if task.loop else results[0]
-        if task.register:
-            self.registered[task.register] = whole
-        notified = self._to_notify if status == "changed" else []
-        self.notified.update(notified)
-        if task.run_once:
-            self._share(
-                task,
-                {name: value for name, value in self.registered.items() if before.get(name) is not value},
-                notified,
-            )
-        shown = [{"status": each["status"], "msg": "hidden by no_log"} if task.no_log else each for _, each in outcomes]
-        status = "ignored" if status == "failed" and task.ignore_errors else status
-        if status == "failed":
-            self.note_failure(task.name, whole)
-        event = {"event": "task", "name": task.name, "module": task.module.name, "status": status, "results": shown}
-        self._play.emit(event | ({"has_changed": True} if summary["changed"] and status == "ignored" else {}))
-        return status != "failed"
+        return outcomes
 
     def unknowable(self, task: Task) -> Outcome:
         """The outcome of a task that needs the result of a command which check mode has left out."""
         self._lacks_facts |= task.module == SET_FACT
         return not_run({}), {"status": "skipped", "msg": _UNKNOWN}
 
-    def note_failure(self, name: str, result: Result) -> None:
-        self.registered.update(zip(FAILURE_NAMES, ({"name": name}, result), strict=True))
+    def _note_failure(self, name: str, action: str, result: Result) -> None:
+        self.registered.update(zip(FAILURE_NAMES, ({"name": name, "action": action}, result), strict=True))
 
     def fail(self, name: str, problem: Problem) -> None:
         """Report the failure of something that is no task."""
-        results = [{"status": "failed", "msg": mask_shapes(str(problem))}]
-        self.note_failure(name, {"failed": True, "msg": problem.message})
-        self._play.emit({"event": "task", "name": name, "module": name, "status": "failed", "results": results})
+        self._note_failure(name, name, {"failed": True, "msg": problem.message})
+        self._report_step(name, "failed", mask_shapes(str(problem)))
 
     def skip_if_unknowable(self, name: str, error: Problem | NotKnown) -> bool:
         """Report a step as skipped if check mode has left out a command whose result it may lack."""
         has_gaps = self._lacks_facts or any(isinstance(each, _NotRun) for each in self.registered.values())
         if isinstance(error, Problem) and not (has_gaps and re.search("is undefined|has no attribute", error.message)):
             return False
-        results = [
-            {"status": "skipped", "msg": f"{_UNKNOWN}: {error.message}" if isinstance(error, Problem) else _UNKNOWN}
-        ]
-        self._play.emit({"event": "task", "name": name, "module": name, "status": "skipped", "results": results})
+        self._report_step(name, "skipped", f"{_UNKNOWN}: {error.message}" if isinstance(error, Problem) else _UNKNOWN)
         return True
 
-    def _share(self, task: Task, values: dict[str, Any], notified: list[str]) -> None:
+    def _report_step(self, name: str, status: str, message: str) -> None:
+        results = [{"status": status, "msg": message}]
+        self._play.emit({"event": "task", "name": name, "module": name, "status": status, "results": results})
+
+    def _share(self, task: Task, before: dict[str, Any], notified: list[str]) -> None:
+        """Keep what a `run_once` task has set and notified, for the batch's other hosts."""
+        values = {name: value for name, value in self.registered.items() if before.get(name) is not value}
         self.shared.append([str(task.position), play_secrets.for_next_play(values, self.stage.secrets), notified])
 
     def _take_shared(self, task: Task) -> bool:
@@ -223,6 +230,7 @@ class TaskRunner:
                 label["item"] = scope.render(task.loop.label) if has_label else turn[task.loop.variable]
             if call.skipped or not all(map(scope.holds, call.when)):
                 result: Result = {"changed": False, "failed": False, "skipped": True}
+                result["skip_reason"] = "Conditional result was False"
                 shown: Event = {"status": "skipped"}
             else:
                 layers = (arguments.convert(dict[str, object], scope.render(each)) for each in call.environment)
@@ -235,7 +243,8 @@ class TaskRunner:
             if self._lacks_facts and isinstance(error, Undefined):
                 raise NotKnown from None
             result, shown = self._play.failure(task, as_problem(error))
-        result.update(as_tested(turn))
+        if task.loop and turn:
+            result.update(as_tested(turn), ansible_loop_var=task.loop.variable)
         return result, shown | label
 
     def _attempts(self, task: Task, call: Call, values: dict[str, Any]) -> Outcome:
@@ -301,16 +310,20 @@ class TaskRunner:
             self._note_last_act(task, instance, values, is_elsewhere, has_changed)
         if task.no_log:
             stage.secrets.add(str(result.get("stdout", "")))
-        status = "failed" if result["failed"] else "changed" if result["changed"] else "ok"
-        details = {
-            key: result[key]
-            for key in ("msg", "rc", "stdout", "stderr")
-            if key in result and (key == "msg" or result["failed"])
-        }
-        if self.plan.verbosity and not details.get("msg"):
-            details["msg"] = {key: value for key, value in result.items() if key != _NOT_RUN}
-        status = "skipped" if status == "ok" and result.get("skipped") else status
-        return result, shown | details | {"status": status, "warnings": self.stage.findings.take_warnings()}
+        return result, shown | self._to_show(task, result)
+
+    def _to_show(self, task: Task, result: Result) -> Event:
+        if result["failed"]:
+            status, keys = "failed", ["msg", "rc", "stdout", "stderr"]
+        else:
+            status = "changed" if result["changed"] else "skipped" if result.get("skipped") else "ok"
+            # With `failed_when`, the message may tell of a failure that does not count.
+            has_message = task.module.name == "debug" or (result.get("msg") and not task.failed_when)
+            keys = ["msg"] if has_message else []
+        shown = {key: result[key] for key in keys if key in result}
+        if self.plan.verbosity and "msg" not in shown:
+            shown["msg"] = {key: value for key, value in result.items() if key != _NOT_RUN}
+        return shown | {"status": status, "warnings": self.stage.findings.take_warnings()}
 
     def _pretends(self, task: Task) -> bool:
         return self.plan.check if task.check_mode is None else task.check_mode
@@ -348,9 +361,11 @@ class TaskRunner:
         stage = self.stage
         if isinstance(instance, Action) and (self._pretends(task) or not acts):
             known = {"changed": acts, "failed": False}
-            return not_run(known) if acts else instance.skipped_result() | known, {}
+            if acts:
+                return not_run(known), {}
+            return self._detailed(task, instance, instance.skipped_result() | known), {}
         try:
-            result = instance.run(self._play.host) or {}
+            result = self._detailed(task, instance, instance.run(self._play.host) or {})
         except (Problem, OSError) as error:
             if not (task.failed_when or task.retry):
                 raise
@@ -371,6 +386,9 @@ class TaskRunner:
             shown["diff"] = "\n".join([*stage.notes, *lines])
         return {"changed": changed, "failed": False, **result}, shown
 
+    def _detailed(self, task: Task, instance: Module, result: Result) -> Result:
+        return instance.details(self._play.host, result) | result if task.register else result
+
     def _judge(self, task: Task, call: Call, result: Result) -> None:
         for key, conditions in (("changed", task.changed_when), ("failed", task.failed_when)):
             if conditions:
@@ -380,7 +398,7 @@ class TaskRunner:
                 except NotKnown:
                     if key == "changed":
                         raise
-        if task.failed_when and not result["failed"]:
-            result.pop("msg", None)
-        if result["failed"]:
-            result.setdefault("msg", "`failed_when` holds")
+        if task.failed_when:
+            result["failed_when_result"] = result["failed"]
+        if result["failed"] and not result.get("msg"):
+            result["msg"] = "`failed_when` holds"

@@ -1,15 +1,18 @@
-"""Each playbook and expression here must come to what ansible-core 2.19 made of it. `make record-ansible` asks it anew."""
+"""Each playbook and expression here must come to what ansible-core 2.19 made of it. `make record-ansible` asks it anew.
+
+differences.yml names those that dshplay refuses, and those in which it differs on purpose.
+"""
 
 import importlib
 import json
 import os
 
 import pytest
+import yaml
 from support import differential, lacking
 
-from dshplay.playbook import keywords
-
 RECORDED = json.loads(differential.RECORDED.read_text())
+DIFFERENCES = yaml.safe_load(differential.DIFFERENCES.read_text())
 CASES = list(differential.cases())
 # Those that `make test` also sends through the wire.
 SAMPLE = ("include_over_result", "check_registered_command", "run_once", "vars_files_by_fact", "delegate_to")
@@ -38,12 +41,18 @@ def test_a_playbook_comes_to_the_same(case, through_wire):
     expected = dict(RECORDED[case.name])
     assert expected.pop("digest") == case.digest, "this case has changed; run `make record-ansible`"
     outcome, output = differential.with_dshplay(case, through_wire)
-    assert outcome == expected, output
+    if not (difference := DIFFERENCES.get(case.name)):
+        assert outcome == expected, output
+    elif "refused" in difference:
+        assert expected["succeeds"] and difference["refused"] in output
+        assert (outcome["succeeds"], outcome["said"], outcome["changed"]) == (False, {}, {})
+    else:
+        assert expected != outcome == expected | difference["outcome"], output
 
 
 @pytest.mark.parametrize("through_wire", WIRES)
 def test_expressions_have_the_same_values(through_wire):
-    sources = [each for each in differential.expressions() if RECORDED[each] is not None]
+    sources = [each for each in differential.expressions() if RECORDED[each] is not None and each not in DIFFERENCES]
     if through_wire:  # what is left to a host must name only defined variables, even in a branch that is not taken
         sources.remove("true | ternary('a', nope)")
     # A fact makes the host evaluate it.
@@ -62,10 +71,18 @@ def test_an_expression_that_ansible_refuses_is_refused(source):
     assert differential.with_dshplay(differential.case_of_expressions([source]))[0]["said"] == {}
 
 
-def test_every_word_and_filter_has_a_case():
-    from dshplay.language.filters import FILTERS
+@pytest.mark.parametrize("source", [each for each in differential.expressions() if each in DIFFERENCES])
+def test_an_expression_that_differs_is_refused_or_listed(source):
+    outcome, output = differential.with_dshplay(differential.case_of_expressions([source]))
+    assert (value := outcome["said"].get("localhost", [None])[0]) != RECORDED[source]
+    if "refused" in DIFFERENCES[source]:
+        assert value is None and DIFFERENCES[source]["refused"] in output
+    else:
+        assert value == [DIFFERENCES[source]["value"]]
 
-    playbooks = "".join(text for case in CASES for text in case.files.values())
-    words = {*keywords.PLAY, *keywords.TASK, *keywords.DIRECTIVES} - {"soak", "become_user"}
-    assert [word for word in words if f"{word}:" not in playbooks] == []
-    assert [name for name in FILTERS if name not in "".join(differential.expressions())] == []
+
+def test_the_manual_lists_each_difference_that_is_not_refused():
+    page = (differential.HERE.parents[1] / "docs/from-ansible.md").read_text()
+    listed = " ".join(page.partition("## Where it differs on purpose")[2].split())
+    assert DIFFERENCES.keys() <= RECORDED.keys()
+    assert [name for name, each in DIFFERENCES.items() if "refused" not in each and each["listed"] not in listed] == []

@@ -24,10 +24,10 @@ def test_scalars_merge_keys_and_unsafe(site):
         "vars:\n  base: &base {a: on, b: 1}\n  both: {<<: *base, b: 2}\n  v: 1.10\n  raw: !unsafe '{{ x }}'\n  m: 0640"
     )
     run = site.apply(
-        "- debug: {msg: ['{{ both }}', 'v{{ v }}', '{{ raw }}']}\n- copy: {content: '{{ v }}', dest: out, mode: '{{ m }}'}",
+        "- debug: {msg: ['{{ both }}', \"{{ both.a == 'on' }}\", 'v{{ v }}', '{{ raw }}']}\n- copy: {content: '{{ v }}', dest: out, mode: '{{ m }}'}",
         play=play,
     )
-    assert messages(run) == [[{"a": "on", "b": 2}, "v1.10", "{{ x }}"]]
+    assert messages(run) == [[{"a": True, "b": 2}, True, "v1.10", "{{ x }}"]]
     assert ((site.project / "out").read_text(), (site.project / "out").stat().st_mode & 0o777) == ("1.10", 0o640)
 
 

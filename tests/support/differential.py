@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 HERE = Path(__file__).parents[1] / "differential"
 RECORDED = HERE / "recorded.json"
+DIFFERENCES = HERE / "differences.yml"
 INVENTORY = """
 all:
   vars: {ansible_connection: local}
@@ -100,7 +101,7 @@ def _prepared(case):
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_text(text)
         for folder in ("out", "home"):
-            (root / folder).mkdir()
+            (root / folder).mkdir(exist_ok=True)
         env = {"PATH": os.environ["PATH"], "HOME": str(root / "home"), "FOO": "foo", "LC_ALL": "C.UTF-8"}
         env |= {"PORT": str(server.server_port), "DSHPLAY_STORE": os.environ.get("DSHPLAY_STORE", "")}
         if "before" in case.files:
@@ -120,6 +121,7 @@ def _described(path):
     if path.is_symlink():
         return f"-> {os.readlink(path)}"
     owner = f" u{status.st_uid}" if status.st_uid != os.getuid() else ""
+    owner += f" g{status.st_gid}" if status.st_gid != os.getgid() else ""
     return f"{status.st_mode & 0o7777:o}{owner} {'dir' if path.is_dir() else repr(path.read_text())}"
 
 
@@ -140,8 +142,8 @@ def _run_ansible(program, case, root, env):
 def _messages(output):
     for found in re.finditer(r"(?m)^ok: \[([^\] ]+)[^\]]*\] => (?:\(item=.*\) => )?(?=\{$)", output):
         result = json.JSONDecoder().raw_decode(output, found.end())[0]
-        if "msg" in result and "changed" not in result:
-            yield found[1], result["msg"]
+        if "changed" not in result:  # a `debug`, of a message or of a variable
+            yield found[1], result.get("msg", result)
 
 
 def with_ansible(program, case):
