@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from dshplay import store
-from dshplay.change.interruptions import Postponed, StillDown, refuse_from_command, refuse_from_inside
+from dshplay.change.interruptions import InsideHarness, Postponed, StillDown, refuse_from_command, refuse_from_inside
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.profile.stage import Stage
@@ -110,7 +110,7 @@ class Transaction:
 
     def _undo_unfinished(self, log: UndoLog) -> None:
         try:
-            self._undo(log)
+            self._undo(log, has_died=True)
         except StillDown as problem:
             if self.only_recovers:
                 raise
@@ -158,7 +158,11 @@ class Transaction:
         if self.requested_on and self.requested_on != (_status(self.layout)["boot_id"] or "-"):
             stage.request = stage.request._replace(restart=None)  # another run has done that while we waited
         log = self.open_log()
-        outcome = self._cutover(log).change()
+        try:
+            outcome = self._cutover(log).change()
+        except (InsideHarness, Postponed):
+            log.record["deferred"] = True  # it is undone only to be made again, by the keeper
+            raise
         self._outcome = self._outcome.then(outcome) if self._outcome else outcome
         log.record["harness"] = self.effect()
         stage.forget()
@@ -253,8 +257,10 @@ class Transaction:
                 self.stage.warn(warning)
 
     def _archive(self, log: UndoLog) -> None:
-        from dshplay.change.undo import history
+        from dshplay.change.undo import alert_notes, history
 
+        if log.is_rollback:
+            alert_notes.note_rollback(self.layout, log, self.stage.secrets)
         self.archived = history.archive(self.layout, log)
         self.log, self.entry = None, log
         for warning in history.tidy(self.layout, log):
@@ -267,16 +273,17 @@ class Transaction:
                 self.stage.context.progress("rolling back")
             self._undo(log)
 
-    def _undo(self, log: UndoLog) -> None:
+    def _undo(self, log: UndoLog, *, has_died: bool = False) -> None:
         if log.record.get("final"):
             self._archive(log)
             self.entry = self.archived = None
             return
-        from dshplay.change.undo import last_undone
+        from dshplay.change.undo import alert_notes, last_undone
 
         disk.mend(self.layout.state)
         was_seen = bool(log.changes and log.record.get("contacted"))
-        self._cutover(log).undo()
+        with alert_notes.noting_undo(self.layout, log, self.stage.secrets, has_died=has_died):
+            self._cutover(log).undo()
         if was_seen:
             last_undone.write(self.layout, log.record)
 

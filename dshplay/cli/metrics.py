@@ -73,6 +73,7 @@ _METRICS = (
         "1 if a power action is armed.",
         _one(lambda s: s["power"]["state"] in ("waiting", "counting")),
     ),
+    Metric("undelivered_alerts", "Alerts that the keeper has yet to deliver.", _one(lambda s: s["alerts"]["waiting"])),
     Metric("last_change_timestamp_seconds", "When the newest entry of the history began.", _time_of("last_change")),
     Metric("last_restart_timestamp_seconds", "When dshplay last restarted the harness.", _time_of("last_restart")),
 )

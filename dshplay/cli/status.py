@@ -79,6 +79,8 @@ def _faults(status: Status) -> Iterator[str]:
         yield f"session {session}: held, since {why}; `dshplay resume` delivers it"
     if Trouble.POWER_FAILED in status["troubles"]:
         yield f"power: {status['power']['detail']}; `dshplay power cancel` clears this"
+    if error := status["alerts"]["error"]:
+        yield f"warning: alerts are not getting through ({status['alerts']['waiting']} waiting): {error}"
     if Trouble.NO_KEEPER in status["troubles"]:
         fault = "is not running" if status["keeper_answers"] else "does not answer"
         yield f"the keeper {fault}; apply the playbook again"
@@ -128,12 +130,7 @@ def _show(answers: Answers) -> Iterator[str]:
     if len(results) + len(answers.failures) == 1:
         yield from labelled(results, lambda each: [*_faults(each), *_work(each), *_past(each)])
         return
-    yield from (
-        f"[{host}] {line}"
-        for host, each in results.items()
-        for line in (*_faults(each), *_past(each))
-        if not line.startswith("bundles")
-    )
+    yield from (f"[{host}] {line}" for host, each in results.items() for line in _faults(each))
     yield from _bundles_by_host(results)
 
 

@@ -8,6 +8,8 @@ import os
 import time
 from pathlib import Path
 
+from dshplay.keeper import harness_log
+from dshplay.keeper.alerts.alerter import Alerter
 from dshplay.keeper.changes import Changes
 from dshplay.keeper.events import Events
 from dshplay.keeper.gate.gatekeeper import Gatekeeper
@@ -96,12 +98,14 @@ class Keeper:
             reload=self._reload,
             stop=self.stop,
         )
+        health = HealthWatch(link, events)
+        self._alerter = Alerter(settings, link, events, changes, self._supervisor, health, status.read)
         routes = Routes(
             link=link,
             restarts=restarts,
             power=power,
             resume=self._from_clients.resume,
-            harness_view=HarnessView(settings, status, HealthWatch(link, events)),
+            harness_view=HarnessView(settings, status, health),
             power_view=PowerView(settings, link, lookout, power),
         )
         self._from_companion = FromCompanion(
@@ -151,6 +155,7 @@ class Keeper:
         self._supervisor.look()
         if not self._changes.is_under_way:
             self._crash_undo.consider()
+            harness_log.trim(layout)
         if self._crash_undo.under_way:
             return  # another boot, or work resumed in it, would only crash again
         self._supervisor.revive()
@@ -184,7 +189,7 @@ class Keeper:
         log.info("the keeper has started, as process %d", os.getpid())
         # A harness that is already running needs a moment to find us.
         await asyncio.sleep(0.3)
-        watching = asyncio.create_task(self._power.watch())
+        watching = [asyncio.create_task(part.watch()) for part in (self._power, self._alerter)]
         while not self._is_stopping and self._is_needed():
             try:
                 await self._tend()
@@ -192,7 +197,8 @@ class Keeper:
                 log.exception("the keeper could not tend the harness")
             await self._events.next_change(_TICK)
         server.close()
-        watching.cancel()
+        for task in watching:
+            task.cancel()
         log.info("the keeper has stopped")
 
     def stop(self) -> None:

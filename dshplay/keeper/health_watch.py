@@ -5,16 +5,17 @@ from __future__ import annotations
 import asyncio
 import math
 import time
-from contextlib import suppress
 
 from dshplay.errors import Problem
 from dshplay.harness.findings import Finding
 from dshplay.harness.health import diagnose
 from dshplay.keeper.events import Events
 from dshplay.keeper.link import CompanionLink
+from dshplay.keeper.rpc.peer import NoAnswer
+from dshplay.service.live_health import no_answer
 
 _FRESH_FOR = 15
-_PATIENCE = 10
+_PATIENCE = 20
 
 
 class HealthWatch:
@@ -23,7 +24,7 @@ class HealthWatch:
         self._findings: list[Finding] = []
         self._of_boot: str | None = None
         self._checked_at = -math.inf
-        self._checking: asyncio.Task[None] | None = None
+        self._checking: asyncio.Task[object] | None = None
 
     def expire(self) -> None:
         self._checked_at = -math.inf
@@ -38,9 +39,15 @@ class HealthWatch:
             self._checking = self._events.spawn(self.check())
         return self._findings
 
-    async def check(self) -> None:
+    async def check(self) -> list[Finding] | None:
+        """Check now. None if the harness has gone, or its companion is too old to know the call."""
         link, self._checked_at = self._link, time.monotonic()
-        with suppress(Problem):  # the harness has gone, or its companion is too old to know the call
+        try:
             found = diagnose(await link.ask("health", patience=_PATIENCE, depth="glance"))
-            self._findings = [each._replace(cause=link.mask(each.cause)) for each in found]
-            self._of_boot = link.boot_id
+        except NoAnswer:
+            found = [no_answer(_PATIENCE)]
+        except Problem:
+            return None
+        self._findings = [each._replace(cause=link.mask(each.cause)) for each in found]
+        self._of_boot = link.boot_id
+        return self._findings

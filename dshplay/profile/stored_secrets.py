@@ -45,6 +45,12 @@ def learn_stored_secrets(stage: Stage) -> None:
     with suppress(Problem, OSError):
         for path in (layout.home / "secrets").glob("*/*/*"):  # a file for each secret of an MCP server
             found.add_named((stage.read(path) or b"").decode(errors="replace"), Hint.SURE)
+    with suppress(Problem, OSError):
+        if webhook := stage.read_state(layout.policy).get("alerts", {}).get("url"):
+            found.add(webhook)
+            # Its token is in the path or the query, which a log may show without the server.
+            if len(path_and_query := "".join(webhook.split("/", 3)[3:])) >= _SHORTEST_REFUSED:
+                found.add(path_and_query)
     for path in (layout.patch, layout.home_patch):
         with suppress(Problem, OSError):
             text = (stage.read(path) or b"").decode(errors="replace")

@@ -5,12 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from dshplay.change.undo import history
+from dshplay.errors import Problem
 from dshplay.harness.findings import Finding, Harm
 from dshplay.harness.layout import Layout
+from dshplay.protocol.alerts import outbox_file
 from dshplay.protocol.troubles import troubles_in
 from dshplay.run.health_report import masked
 from dshplay.service.live_health import live_health
 from dshplay.service.status import report
+from dshplay.system import disk
 
 _ONLY_ROWS = Finding(
     "unchecked",
@@ -33,7 +36,16 @@ def describe_status(layout: Layout) -> dict[str, Any]:
         for each in findings
     ]
     troubles = [str(each) for each in troubles_in(known)]
+    known["alerts"] = _undelivered_alerts(layout)
     return known | {"findings": listed, "last_change": _last_change(layout), "troubles": troubles, "well": not troubles}
+
+
+def _undelivered_alerts(layout: Layout) -> dict[str, Any]:
+    try:
+        outbox = disk.read_state(outbox_file(layout))
+    except Problem as problem:
+        return {"waiting": 0, "error": problem.message}
+    return {"waiting": len(outbox.get("waiting", ())), "error": outbox.get("error")}
 
 
 def _last_change(layout: Layout) -> dict[str, Any] | None:

@@ -68,6 +68,9 @@ _INNER_QUOTE = r"""["'](?![\s,\]})]|$)"""
 _IN_URL = r"""([^&#\s"'<>]+)"""
 _WORD = rf"""{_QUOTED}|(?![-{{\[])((?:[^\s"',]|,(?!\s)|{_INNER_QUOTE})+)"""
 _REST_OF_LINE = rf"""{_QUOTED}|(?![\s{{\[|>]){_SCHEME}((?:[^\r\n,}}"']|{_INNER_QUOTE})+)"""
+_WEBHOOK_PATH = (
+    r"""(?:^|dsh_alerts\b.{0,200}?)[ \t"']*\burl["']?[ \t]*[:=][ \t"']*(?:\w+://)?[^\s/?]+[/?](?!/)([^"'{},\n]+)"""
+)
 
 
 def _shaped(text: str) -> Iterator[Found]:
@@ -190,4 +193,7 @@ def mask_source_line(line: str) -> str:
         start, value = _value_after(match, _REST_OF_LINE)
         if not value.startswith(("{{", "!!js")):
             line = line[:start] + "*" * len(value) + line[start + len(value) :]
+    # A webhook's token is in its path, in any shape. On a line of its own, nothing says which module a `url` is for.
+    if webhook := re.search(_WEBHOOK_PATH, line):
+        line = line[: webhook.start(1)] + "*" * len(webhook[1]) + line[webhook.end(1) :]
     return replace(line, find(line, Secrecy.SUSPECT), lambda each: "*" * (each.end - each.start))

@@ -22,6 +22,11 @@ class Health(NamedTuple):
     is_complete: bool = True  # an older keeper or companion tells only of rows
 
 
+def no_answer(seconds: float) -> Finding:
+    cause = f"the harness did not answer the health check within {seconds} s"
+    return Finding("unchecked", "harness", cause, "if that lasts, run `dshplay restart --force`", Harm.DEGRADES)
+
+
 def ask_health(ask: Callable[..., Any], depth: Depth, **more: Any) -> Health:
     """Run the check through a connection to the keeper."""
     try:
@@ -44,9 +49,7 @@ def live_health(layout: Layout, depth: Depth) -> Health | None:
         try:
             return ask_health(ask, depth) if ask("await_ready", timeout=0) else None
         except KeeperGone:
-            cause = f"the harness did not answer the health check within {_PATIENCE[depth]} s"
-            fix = "if that lasts, run `dshplay restart --force`"
-            return Health([Finding("unchecked", "harness", cause, fix, Harm.DEGRADES)], is_complete=False)
+            return Health([no_answer(_PATIENCE[depth])], is_complete=False)
         except Problem:
             return None  # it has just ended
 

@@ -36,6 +36,7 @@ def home(**facts):
         "held": {},
         "findings": [],
         "bundles": {"notes": "1.0.0"},
+        "alerts": {"waiting": 0, "error": None},
         **facts,
     }
     return status | {"troubles": troubles_in(status), "well": not troubles_in(status)}
@@ -100,6 +101,7 @@ def test_one_host_in_trouble_fails_the_check_and_says_why(status, facts, trouble
         pytest.param({"later": {"what": "a play", "time": 1, "error": None, "waits_for": []}}, id="a change for later"),
         pytest.param({"manager": None, "keeper": None}, id="started by hand"),
         pytest.param({"power": {"state": "counting"}}, id="an arm"),
+        pytest.param({"alerts": {"waiting": 2, "error": "refused"}}, id="a webhook that is down"),
     ],
 )
 def test_what_needs_nobody_passes_the_check(status, facts):

@@ -152,6 +152,9 @@ class Capture:
             for module, key in (("dsh_resume_rules", "resume"), ("dsh_power_policy", "power")):
                 if key in policy:
                     self.out.task(module, policy[key])
+            if alerts := policy.get("alerts"):
+                webhook = {"url": self.out.secret(alerts["url"], "alerts_url")} if "url" in alerts else {}
+                self.out.task("dsh_alerts", alerts | webhook)
 
     def _note_the_rest(self) -> None:
         rest = [name for name in self._stage.listdir(self._layout.home) if name not in _CAPTURED]

@@ -1,0 +1,1 @@
+"""Alerts: noticing what needs a person, and delivering word of it once."""
