@@ -10,7 +10,7 @@ CONTAINED := XDG_DATA_HOME="$(WORK)/data" XDG_CACHE_HOME="$(WORK)/cache" XDG_STA
 	npm_config_cache="$(WORK)/cache/npm" PKG_NATIVE_CACHE_PATH="$(WORK)/cache"
 DSHPLAY := $(CONTAINED) $(BIN)/dshplay
 
-.PHONY: quickstart quickstart-stop test test-all test-faults test-simulator test-rows test-suspend test-windows record-ansible lint docs bench
+.PHONY: quickstart quickstart-stop test test-all test-endurance test-faults test-simulator test-rows test-suspend test-windows record-ansible lint docs bench
 
 quickstart: .venv/installed
 	@$(DSHPLAY) apply playbooks/quickstart.yml -e port=$(PORT)
@@ -39,6 +39,10 @@ test-faults: .venv/developing
 test-simulator: ROUNDS = 100000
 test-simulator: .venv/developing
 	$(CONTAINED) SIMULATOR_ROUNDS=$(ROUNDS) SIMULATOR_SEED=$(SEED) $(BIN)/pytest -n auto tests/simulator/test_random_rounds.py $(ARGS)
+
+# Many changes and restarts on one home, simulated and then real.
+test-endurance: .venv/developing
+	$(CONTAINED) ENDURANCE_ROUNDS=$(ROUNDS) $(BIN)/pytest -rP tests/simulator/test_endurance.py tests/endurance $(ARGS)
 
 # Needs root and qemu, and takes several minutes.
 test-suspend: .venv/developing

@@ -51,7 +51,7 @@ def dsh(home: str | None, which: bool, arguments: tuple[str, ...]) -> None:
 @click.option("-C", "--check", is_flag=True, help="Say what would be removed, and remove nothing.")
 @click.option("--unrecorded", is_flag=True, help="Also releases that a home may use of which the store has no record.")
 def clean(check: bool, unrecorded: bool, **where: Any) -> None:
-    """Remove from the store the harness releases that no home or history needs."""
+    """Remove from the store the harness releases and the copies of dshplay that no home or history needs."""
 
     def show(result: dict[str, Any]) -> Iterator[str]:
         for item in result["removed"]:

@@ -15,12 +15,14 @@ from dshplay.secrets import Secrets, mask_shapes
 
 # The companion reports a job's command again with every step of every agent, so a result is kept this long.
 _REUSED_FOR = 2
+_REPLACED_KEPT = 5000
 
 
 class HomeSecrets:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._known = Secrets()  # a key that has been replaced stays in, for the jobs that still use it
+        # By when each was last in the home. A key that has been replaced stays in, for the jobs that still use it.
+        self._known: list[str] = []
         self._masked: dict[str, str] = {}
         self._masked_since = time.monotonic()
 
@@ -31,7 +33,9 @@ class HomeSecrets:
                 layout = Layout(layout.home, spec.profile)
         stage = Stage(layout)
         learn_stored_secrets(stage)
-        self._known.update(stage.secrets)
+        current = stage.secrets.values
+        replaced = [each for each in self._known if each not in current]
+        self._known = [*replaced[-_REPLACED_KEPT:], *current]
 
     def mask(self, text: str) -> str:
         """Hide the secrets that the home holds, and whatever has the shape of one."""
@@ -39,7 +43,7 @@ class HomeSecrets:
             self._masked, self._masked_since = {}, time.monotonic()
         if text not in self._masked:
             self._learn()
-            self._masked[text] = mask_shapes(self._known.mask(text))
+            self._masked[text] = mask_shapes(Secrets(self._known).mask(text))
         return self._masked[text]
 
 

@@ -7,6 +7,7 @@ import logging
 import logging.handlers
 import os
 import signal
+from io import TextIOWrapper
 from pathlib import Path
 
 from dshplay.harness.layout import Layout
@@ -18,10 +19,16 @@ from dshplay.system.native import WINDOWS, filesystem
 _LOG_BYTES = 2 << 20
 
 
+class _PrivateLog(logging.handlers.RotatingFileHandler):
+    """Each new file is private too, where the base class would go by the umask."""
+
+    def _open(self) -> TextIOWrapper:
+        Path(self.baseFilename).touch(disk.PRIVATE)
+        return super()._open()
+
+
 def _open_log(layout: Layout) -> None:
-    path = layout.state / "keeper.log"
-    path.touch(disk.PRIVATE)
-    handler = logging.handlers.RotatingFileHandler(path, maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8")
+    handler = _PrivateLog(layout.state / "keeper.log", maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8")
     handler.setFormatter(MaskingFormatter(HomeSecrets(layout)))
     logging.basicConfig(level=logging.INFO, handlers=[handler])
 

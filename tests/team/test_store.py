@@ -79,6 +79,18 @@ def test_clean_keeps_what_a_home_a_history_or_a_process_needs(site, own_store):
     assert releases(own_store) == []
 
 
+def test_clean_removes_the_copies_of_dshplay_that_no_keeper_and_no_recent_run_needs(site, own_store):
+    site.apply("- debug: {msg: hello}")
+    os.utime(own_store / "homes/since", (1000, 1000))
+    for name, last_run in (("unrecorded", 0), ("old", 2000), ("kept", 2000), ("rolledbackto", 2000), ("recent", None)):
+        site.write(own_store / "code" / name / store.KEEPER_MARK, "")
+        os.utime(own_store / "code" / name, None if last_run is None else (last_run, last_run))
+    for file, name in (("later.json", "kept"), ("history/1/0a1b", "rolledbackto")):
+        site.write(site.home / ".dshplay" / file, json.dumps({"keeper": [str(own_store / "code" / name / "dshplay")]}))
+    assert "removed code/old" in site.run("clean").stdout
+    assert sorted(os.listdir(own_store / "code")) == ["kept", "recent", "rolledbackto", "unrecorded"]
+
+
 def test_an_absent_runtime_that_nothing_needs_is_removed_from_the_store(site, own_store):
     site.run("apply", site.playbook("- debug: {msg: hello}", harness=False))
     release(own_store, "0.3.0")
