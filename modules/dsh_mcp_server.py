@@ -72,14 +72,17 @@ class DshMcpServer(Module):
             host.use("dsh_row", **task, disabled=True)
         elif found:
             host.use("dsh_row", **task, state="absent")
-        host.private_values.prune()
+        host.private_values.prune(self._owner)
+
+    @property
+    def _owner(self) -> str:
+        return ".".join(filter(None, ("mcp", self.preset, self.name)))
 
     def _config(self, host: Host, current: dict[str, Any]) -> Any:
         """The task says all of how the server is reached. Its other keys stay."""
         host.refuse_secrets([each for each in (self.command, *self.args) if isinstance(each, str)], "`env`")
         reached = {name: getattr(self, name) for name in (*_OF_A_COMMAND, *_OF_A_URL) if getattr(self, name)}
         wanted = {"serverName": self.name, "transport": "streamable-http" if self.url else "stdio"}
-        owner = ".".join(filter(None, ("mcp", self.preset, self.name)))
-        wanted |= host.private_values.hide(owner, reached | self.config, current)
+        wanted |= host.private_values.hide(self._owner, reached | self.config, current)
         kept = {key: value for key, value in current.items() if key not in (*_OF_A_COMMAND, *_OF_A_URL)}
         return overlay(kept, wanted)

@@ -65,7 +65,7 @@ class DshProvider(Module):
             host.use("dsh_credential", name=key_name, value=self.api_key)
         current = team_rows.providers(host.profile.tree()).get(self.name)
         provider = host.private_values.hide(f"provider.{self.name}", provider, current)
-        _edit(host, RowSpec(team_rows.PROVIDERS_ROW, {"config": {"providers": {self.name: provider}}}))
+        self._edit(host, RowSpec(team_rows.PROVIDERS_ROW, {"config": {"providers": {self.name: provider}}}))
 
     def _remove(self, host: Host) -> None:
         row = host.profile.tree().find(team_rows.PROVIDERS_ROW)
@@ -74,14 +74,13 @@ class DshProvider(Module):
         others = dict(packages.section(old_settings.effective_config(host.profile, row), "providers"))
         old_settings.stop_overriding(host.profile, row.id, {}, [("providers", self.name)])
         key_name = packages.field(others.pop(self.name, None), "apiKeyEnv")
-        _edit(host, RowSpec(team_rows.PROVIDERS_ROW, {}, unset=(("providers", self.name),)))
+        self._edit(host, RowSpec(team_rows.PROVIDERS_ROW, {}, unset=(("providers", self.name),)))
         # The harness's own provider reads the first without naming it.
         shared = ["DEEPSEEK_API_KEY", *(packages.field(each, "apiKeyEnv") for each in others.values())]
         if key_name == team_rows.key_name(self.name) and key_name not in shared:
             host.use("dsh_credential", name=key_name, state="absent")
 
-
-def _edit(host: Host, spec: RowSpec) -> None:
-    """Not through dsh_row, which would claim the whole row, and so every provider in it."""
-    host.rows(team_rows.layer_of(host.profile.tree().find(spec.id))).present(spec)
-    host.private_values.prune()
+    def _edit(self, host: Host, spec: RowSpec) -> None:
+        """Not through dsh_row, which would claim the whole row, and so every provider in it."""
+        host.rows(team_rows.layer_of(host.profile.tree().find(spec.id))).present(spec)
+        host.private_values.prune(f"provider.{self.name}")

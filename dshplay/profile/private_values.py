@@ -88,10 +88,13 @@ class PrivateValues:
         revision = int(re.findall(r"\d+", reference.source)[-1]) + 1 if reference else 1
         return Js(_READ.format(path.relative_to(stage.layout.home).as_posix(), revision))
 
-    def prune(self) -> None:
-        """Remove the files that no row reads any more."""
+    def prune(self, only: str | None = None) -> None:
+        """Remove the files that no row reads any more: those of one owner, or of all."""
         stage = self._stage
-        owners = [self._folder / name for name in stage.listdir(self._folder) if name.startswith(_OWNERS)]
+        names = [_file_name(only)] if only else stage.listdir(self._folder)
+        owners = [
+            self._folder / name for name in names if name.startswith(_OWNERS) and stage.exists(self._folder / name)
+        ]
         patches = [stage.profile.patches(kind) for kind in USER_LAYERS] if owners else []
         read = {file_of(stage.layout, each) for each in leaves(patches)}
         for owner in owners:

@@ -101,12 +101,16 @@ def describe(stage: Files, write: Write, secrets: Secrets) -> Iterator[str]:
         yield f"{path}: {_attributes(before)} -> {_attributes(after)}"
     if after.data is None or after.data is before.data:
         return
-    excerpts = _changed_patches(before, after)
-    old, new = excerpts or (_content(stage, write, before), _content(stage, write, after))
     is_private = any(entry.kind == "file" and not entry.mode & 0o077 for entry in (before, after))
     is_hidden = after.data.private if isinstance(after.data, Draft) else is_private
-    if is_hidden or re.fullmatch(_SECRET_FILE, path.name.lower()) or b"PRIVATE KEY--" in old + new:
-        yield f"{path}: content changed (private, so not shown)"
+    not_shown = f"{path}: content changed (private, so not shown)"
+    if is_hidden or re.fullmatch(_SECRET_FILE, path.name.lower()):
+        yield not_shown
+        return
+    excerpts = _changed_patches(before, after)
+    old, new = excerpts or (_content(stage, write, before), _content(stage, write, after))
+    if b"PRIVATE KEY--" in old + new:
+        yield not_shown
     else:
         yield from [f"{path}: long, so only the changed patches are shown, without their comments"] * bool(excerpts)
         yield from unified(str(path), old, new, secrets, is_private)

@@ -43,6 +43,7 @@ class Files:
     def forget(self) -> None:
         self.writes: list[Write] = []
         self._staged: dict[Path, Entry] = {}
+        self._leads: dict[Path, set[str]] = {}  # for each directory, the names in it that lead to something staged
         self._seen: dict[Path, Entry] = {}
         self._contents: dict[Path, bytes] = {}
         self._resolved: dict[Path, Path] = {}
@@ -111,7 +112,7 @@ class Files:
         real = self.resolve(path)
         backing = self._backing(real)
         names = set(os.listdir(backing) if backing and backing.is_dir() else ())
-        names.update(each.name for each in self._staged if each.parent == real)
+        names.update(self._leads.get(real, ()))
         names = {name for name in names if with_originals or not name.startswith((SET_ASIDE, KEPT))}
         return sorted(name for name in names if self._at(real / name).kind != "absent")
 
@@ -183,12 +184,23 @@ class Files:
         if write.before.kind == "directory" and (
             write.after.kind != "directory" or write.after.prepared != write.before.prepared
         ):
-            self._staged = {path: entry for path, entry in self._staged.items() if write.path not in path.parents}
+            self._unstage_below(write.path)
         self._staged[write.path] = write.after
+        self._lead_to(write.path)
         if {write.before.kind, write.after.kind} & {"directory", "link"}:
             self._resolved.clear()
             self._backings.clear()
         self._backings.pop(write.path, None)
+
+    def _lead_to(self, path: Path) -> None:
+        while path.name and path.name not in self._leads.setdefault(path.parent, set()):
+            self._leads[path.parent].add(path.name)
+            path = path.parent
+
+    def _unstage_below(self, directory: Path) -> None:
+        for name in self._leads.pop(directory, ()):
+            self._staged.pop(directory / name, None)
+            self._unstage_below(directory / name)
 
     def write(self, path: Path, content: bytes, mode: int | None = None, shown: bool = True) -> bool:
         """A file keeps its mode and owner unless `mode` is given."""
@@ -285,7 +297,7 @@ class Files:
         """Drop all but the first `length` writes."""
         if length < len(self.writes):
             del self.writes[length:]
-            self._staged, self._resolved, self._backings = {}, {}, {}
+            self._staged, self._leads, self._resolved, self._backings = {}, {}, {}, {}
             for write in self.writes:
                 self._apply(write)
 

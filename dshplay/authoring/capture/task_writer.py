@@ -66,7 +66,7 @@ class TaskWriter:
     def _secrets_in(self, key: str, text: str) -> list[Found]:
         """By name and shape, or as a value that the home keeps secret elsewhere."""
         found = shapes.find_under(key, text)
-        for value in self._secrets.certain:
+        for value in self._secrets.certain.intersection(self._secrets.found_in(text)):
             spans = (match.span() for match in re.finditer(re.escape(value), text))
             found += [Found(*span, "secret", Secrecy.CERTAIN) for span in spans]
         return shapes.merged(found)
