@@ -31,7 +31,7 @@ def test_a_container_is_stopped_under_live_work_and_started_again_with_nothing_l
     live.when_draining()
     output = first.ends()
     assert "keeper: " in output and "harness: dsh web: " in output and token and token not in output
-    assert "did not wait" not in output and output.endswith("serve: stopped\n")
+    assert "did not wait" not in output and "serve: stopped" in output
 
     second.ready()
     mix.check(clean=True)
@@ -85,6 +85,20 @@ def test_work_and_a_change_that_outlast_the_stop_are_taken_up_at_the_next_start(
     third = Container(site, "--stop-within", "3m").ready()
     live.goes_on("goal")
     third.signal().ends()
+
+
+@pytest.mark.slow
+def test_a_running_service_outlives_a_failed_serve_and_is_stopped_by_a_signal_even_if_it_hangs(live):
+    site, pid = live.site, live.start().status()["pid"]
+    site.run("serve", site.playbook("- fail: {}"), rc=1)
+    assert live.status()["pid"] == pid
+    served = site.start("serve", "--stop-within", "8s")
+    assert "serving" in served.stdout.readline()
+    for hung in (pid, live.status()["keeper"]["pid"]):
+        os.kill(hung, signal.SIGSTOP)
+    served.terminate()
+    assert "serve: stopped" in served.communicate(timeout=60)[0] and served.returncode == 0
+    eventually(lambda: not list(site.processes()))
 
 
 def test_a_playbook_that_is_refused_ends_the_container_and_leaves_nothing(site):

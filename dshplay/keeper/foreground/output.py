@@ -94,7 +94,7 @@ class Output:
 
     def _copy_some(self) -> bool:
         said = [self._said.get() for _ in range(self._said.qsize())]
-        fresh = [(name, tail.lines()) for name, tail in self._tails.items()] + [("serve", text) for text in said]
+        fresh = [("serve", text) for text in said] + [(name, tail.lines()) for name, tail in self._tails.items()]
         for name, text in fresh:
             if text:
                 _write("".join(f"{name}: {line}\n" for line in self._secrets.mask(text).splitlines()))

@@ -16,6 +16,7 @@ from dshplay.protocol.service_spec import Manager, read_service
 from dshplay.service.liveness import keeper_process
 from dshplay.service.managers.choice import serving_lock
 from dshplay.service.managers.process import ProcessManager
+from dshplay.service.running_harnesses import running_harnesses
 from dshplay.system import disk, locks
 
 _LOOK_EVERY = 0.2
@@ -41,7 +42,6 @@ class Server:
             self._check_service(is_needed=not apply)
             return self._serve(apply) if self._take_home() else 0
         finally:
-            children.end_descendants()
             self._output.close(_LAST_OUTPUT)
             self._held.close()
             for directory in (self._layout.state, *[self._layout.home] * (not had_home)):
@@ -85,6 +85,7 @@ class Server:
 
     def _serve(self, apply: list[str] | None) -> int:
         self._output.follow_logs()
+        was_running = bool(running_harnesses(self._layout))
         try:
             code = self._apply(apply) if apply else 0
             if not (code or self._signalled_at):
@@ -92,7 +93,9 @@ class Server:
                 self._tend()
             return code
         finally:
-            self._stop()
+            # Our own failure is no reason to stop a harness that was running before us.
+            if self._signalled_at or not was_running:
+                self._stop()
 
     def _apply(self, argv: list[str]) -> int:
         pid = children.spawn(argv, {**os.environ, "DSH_HOME": str(self._layout.home)})
@@ -128,5 +131,8 @@ class Server:
         passed = time.monotonic() - self._signalled_at if self._signalled_at else 0
         shutdown = Shutdown(self._layout, self._stop_within - passed, self._output.say)
         self._held.callback(shutdown.release)
-        shutdown.run()
+        try:
+            shutdown.run()
+        finally:
+            children.end_descendants()
         self._output.say("stopped")
