@@ -248,7 +248,8 @@ def _convert_one(kind: Any, value: Any) -> Any:
         return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(r"([\d.]+) ?([a-z]*)", word))
     if kind is Mode and text and re.fullmatch(modes.PATTERN, text):
         if not isinstance(value, str) and not word.startswith("0"):
-            raise BadArgument("", f"{word} could be octal or decimal", f"write 0{word}")
+            # Ansible hands an unquoted 0644 on as 420.
+            raise BadArgument("", f"{word} could be octal or decimal", f"write 0{word} if it is octal, in quotes")
         return Mode(text)
     if origin is list and value is not None and not (isinstance(value, dict) and not is_arguments(inner[0])):
         return [convert(inner[0], item) for item in (value if isinstance(value, list) else [value])]

@@ -14,7 +14,7 @@ SECRETS = {name: f"plain-words-of-the-{name}" for name in ("file", "inline", "na
 @pytest.fixture
 def estate(site, collection):
     sshd = Sshd(site.root / "sshd", {name: site.env[name] for name in ("HOME", "PATH", "DSHPLAY_STORE")})
-    box = {"ansible_python_interpreter": sys.executable, "dsh_bin": str(site.dsh_bin), "team": "blue"}
+    box = {"ansible_python_interpreter": sys.executable, "dsh_bin": str(site.dsh_bin), "team": "blue", "words": 7}
     made = Estate(site, collection, {"box": box}, sshd.config)
     made.sshd = sshd
     yield made
@@ -25,7 +25,7 @@ def test_check_mode_foretells_a_change_and_a_second_run_makes_none(site, estate)
     tasks = """
         - dshplay.dsh.apply:
             tasks:
-              - dsh_row: {id: session-title, config: {fallbackMaxWords: "{{ 3 + 4 }}"}}
+              - dsh_row: {id: session-title, config: {fallbackMaxWords: "{{ words }}"}}
               - copy: {content: "{{ team }}", dest: ~/note}
                 notify: again
             handlers:

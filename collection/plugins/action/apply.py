@@ -91,8 +91,9 @@ class ActionModule(ActionBase):
         return result | self._converse(job)
 
     def _python(self):
-        chosen = self._templar.template(self._variables.get("ansible_python_interpreter", "auto"))
-        found = self._variables.get("ansible_facts", {}).get("discovered_interpreter_python", "python3")
+        variables = self._variables.get("ansible_delegated_vars", {}).get(self._task.delegate_to, self._variables)
+        chosen = self._templar.template(variables.get("ansible_python_interpreter", "auto"))
+        found = variables.get("ansible_facts", {}).get("discovered_interpreter_python", "python3")
         return found if chosen.startswith("auto") else chosen
 
     def _converse(self, job):
