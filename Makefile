@@ -2,6 +2,7 @@ PYTHON ?= python3
 PORT ?= 3080
 ROUNDS ?= 200
 SEED ?= 1
+DIST ?= dist
 BIN := .venv/bin
 WORK := $(CURDIR)/.work
 
@@ -10,7 +11,7 @@ CONTAINED := XDG_DATA_HOME="$(WORK)/data" XDG_CACHE_HOME="$(WORK)/cache" XDG_STA
 	npm_config_cache="$(WORK)/cache/npm" PKG_NATIVE_CACHE_PATH="$(WORK)/cache"
 DSHPLAY := $(CONTAINED) $(BIN)/dshplay
 
-.PHONY: quickstart quickstart-stop test test-all test-endurance test-faults test-simulator test-rows test-suspend test-windows record-ansible lint docs bench
+.PHONY: quickstart quickstart-stop test test-all test-endurance test-faults test-simulator test-rows test-suspend test-windows record-ansible lint docs collection bench
 
 quickstart: .venv/installed
 	@$(DSHPLAY) apply playbooks/quickstart.yml -e port=$(PORT)
@@ -67,6 +68,10 @@ lint: .venv/developing
 docs: .venv/developing
 	$(CONTAINED) $(BIN)/python tools/generate.py
 
+# Builds the Ansible collection into DIST.
+collection: .venv/installed .work/collection-tools/installed
+	ANSIBLE_HOME="$(WORK)/cache/ansible" $(BIN)/python tools/build_collection.py .work/collection-tools/bin/ansible-galaxy "$(DIST)"
+
 bench: .venv/developing
 	$(CONTAINED) PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ARGS)
 
@@ -77,4 +82,9 @@ bench: .venv/developing
 
 .venv/developing: .venv/installed requirements-dev.txt
 	$(CONTAINED) $(BIN)/pip install --quiet --requirement requirements-dev.txt
+	touch $@
+
+.work/collection-tools/installed: tools/requirements-ansible.txt
+	$(PYTHON) -m venv $(@D)
+	$(CONTAINED) $(@D)/bin/pip install --quiet --requirement $<
 	touch $@
