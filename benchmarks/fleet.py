@@ -1,7 +1,9 @@
 """The workload of converge.py over real ssh. Each host has its own home and store, behind one sshd on loopback."""
 
+import itertools
 import os
 import shutil
+import statistics
 import subprocess
 import time
 from collections.abc import Iterator
@@ -11,51 +13,129 @@ from pathlib import Path
 
 from converge import Hosts, compare
 from support.sshd import Sshd
-from timing import ENV, row
+from timing import ENV, row, seconds
 
 from dshplay import store
 
 CASES = ((1, 0.05), (20, 0.05), (20, None))
+TURNS = 5
 
 
 @contextmanager
-def _fleet(work: Path, count: int, round_trip: float | None) -> Iterator[Hosts]:
+def _fleet(work: Path, count: int, round_trip: float | None, own_stores: bool = True) -> Iterator[tuple[Hosts, Sshd]]:
     work.mkdir()
-    sshd = Sshd(work / "sshd", {"HOME": work}, round_trip)
+    sshd = Sshd(work / "sshd", {"HOME": work} | ({} if own_stores else {"DSHPLAY_STORE": work / "store"}), round_trip)
     try:
         hosts = Hosts(work, [f"host{number}" for number in range(count)], sshd.config)
-        for name in hosts.homes:
+        stores = {name: work / "stores" / name for name in hosts.homes} if own_stores else {}
+        for path in stores.values() or [work / "store"]:
             # The harness is installed and known to each host; dshplay's code is not.
-            (work / "stores" / name).mkdir(parents=True)
-            (work / "stores" / name / "releases").symlink_to(store.root() / "releases")
-            sshd.give_own_store(name, work / "stores" / name)
-        yield hosts
+            path.mkdir(parents=True)
+            (path / "releases").symlink_to(store.root() / "releases")
+        for name, path in stores.items():
+            sshd.give_own_store(name, path)
+        yield hosts, sshd
     finally:
         sshd.close()
 
 
-def _forget_code(work: Path) -> None:
-    """A first run also pays for sending dshplay's code to every host."""
-    for code in work.glob("*/stores/*/code"):
-        shutil.rmtree(code)
+def _title(count: int, round_trip: float | None) -> str:
+    return f"{count} over ssh, {f'{round_trip * 1000:g} ms' if round_trip else 'loopback'}"
+
+
+def _disconnect(sshd: Sshd) -> None:
+    """End the kept connections, and give the standbys on the hosts the second that they take to follow."""
+    sshd.disconnect()
+    time.sleep(1.2)
+
+
+def _bare_ssh(hosts: Hosts, *options: str) -> float:
+    """The floor: `ssh HOST true` for all hosts at once."""
+    started = time.perf_counter()
+    argvs = (["ssh", "-n", "-F", str(hosts.ssh_config), *options, name, "true"] for name in hosts.homes)
+    clients = [subprocess.Popen(argv) for argv in argvs]
+    assert not any([client.wait() for client in clients])  # noqa: C419  # wait for all
+    return time.perf_counter() - started
+
+
+def _converge(hosts: Hosts) -> None:
+    """Bring the homes to the workload's state by pyinfra, which spares each host dshplay's trial boot."""
+    hosts.reset()
+    for argv, env in (hosts.pyinfra(12), hosts.dshplay()):
+        seconds(argv, **env)
 
 
 def run(work: Path) -> None:
+    """A run that changes nothing: cold, with no connection open, and then repeated at once."""
     for number, (count, round_trip) in enumerate(CASES):
-        with _fleet(work / str(number), count, round_trip) as hosts:
+        with _fleet(work / str(number), count, round_trip) as (hosts, sshd):
+            _converge(hosts)
+            dshplay = partial(seconds, [*hosts.dshplay()[0], "--fail-on-drift"])
+            pyinfra, pyinfra_env = hosts.pyinfra(12)
+            shared = ["-oControlMaster=auto", f"-oControlPath={work}/%n", "-oControlPersist=60"]
+            turns = []
+            for _ in range(TURNS):
+                _disconnect(sshd)
+                times = {"pyinfra": seconds(pyinfra, **pyinfra_env), "ssh, cold": _bare_ssh(hosts)}
+                times |= {"cold": dshplay(), "repeated": dshplay()}
+                _bare_ssh(hosts, *shared)
+                turns.append(times | {"ssh, reused": _bare_ssh(hosts, *shared)})
+        median = {name: statistics.median(times[name] for times in turns) for name in turns[0]}
+        for kind, floor in (("repeated", "ssh, reused"), ("cold", "ssh, cold")):
+            case = f"{_title(count, round_trip)}, no change, {kind}"
+            row(case, "dshplay", median[kind], "")
+            row(case, "pyinfra, batched", median["pyinfra"], f"{median['pyinfra'] / median[kind]:.1f}x")
+            row(case, "the floor: bare ssh", median[floor], f"dshplay adds {median[kind] - median[floor]:.2f} s")
+
+
+def peers(work: Path) -> None:
+    """First runs too, and every peer. This takes long, since each host boots a trial copy of the harness."""
+
+    def start_afresh(sshd: Sshd) -> None:
+        _disconnect(sshd)
+        for code in work.glob("*/stores/*/code"):  # a first run also pays for sending dshplay's code
+            shutil.rmtree(code)
+
+    for number, (count, round_trip) in enumerate(CASES):
+        with _fleet(work / str(number), count, round_trip) as (hosts, sshd):
             engines = {"dshplay": hosts.dshplay(), "pyinfra, batched": hosts.pyinfra(12)}
             engines |= {"pyinfra, by step": hosts.pyinfra(1), "Ansible, Mitogen": hosts.ansible(1, mitogen=True)}
-            title = f"{count} over ssh, {f'{round_trip * 1000:g} ms' if round_trip else 'loopback'}"
-            compare(title, hosts, engines, runs=1, before_first=partial(_forget_code, work))
+            compare(_title(count, round_trip), hosts, engines, runs=1, before_first=partial(start_afresh, sshd))
 
 
-def scale(work: Path) -> None:
-    for count in (50, 500):
-        with _fleet(work / str(count), count, None) as hosts:
+def _clients_megabytes(sshd: Sshd) -> float:
+    """The memory of all ssh clients of this fleet, with shared pages counted once."""
+    total = 0
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if (process / "comm").read_text() == "ssh\n" and (process / "cwd").readlink() in (sshd.work, Path("/")):
+                total += int((process / "smaps_rollup").read_text().partition("Pss:")[2].split()[0])
+        except (OSError, IndexError):
+            continue  # it has ended
+    return total / 1024
+
+
+def scale(work: Path, counts: tuple[int, ...] = (100, 1000)) -> None:
+    """A cold run that changes nothing. The hosts share a store, since sshd would search a key for each in turn."""
+    for count in counts:
+        with _fleet(work / str(count), count, None, own_stores=False) as (hosts, sshd):
             hosts.reset()
-            started = time.perf_counter()
-            controller = subprocess.Popen(hosts.dshplay()[0], env=ENV, stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(controller.pid, 0)
+            first, *others = hosts.homes.items()
+            argv = hosts.dshplay()[0]
+            seconds([*argv, "-l", first[0]])
+            for _, home in others:
+                shutil.copytree(first[1], home, ignore=shutil.ignore_patterns("history"), dirs_exist_ok=True)
+            _disconnect(sshd)
+            started, clients = time.perf_counter(), 0.0
+            controller = subprocess.Popen([*argv, "--fail-on-drift"], env=ENV, cwd=sshd.work, stdout=subprocess.DEVNULL)
+            for tick in itertools.count():
+                ended, status, usage = os.wait4(controller.pid, os.WNOHANG)
+                if ended:
+                    break
+                clients = max(clients, _clients_megabytes(sshd) if tick % 20 == 0 else 0)
+                time.sleep(0.1)
             elapsed = time.perf_counter() - started
-            assert status == 0, "a host did not converge"
-            row(f"{count} over ssh, loopback, first run", f"dshplay, {usage.ru_maxrss // 1024} MB", elapsed, "")
+            assert status == 0, "a host failed or changed"
+            memory = f"{usage.ru_maxrss // 1024} MB, and {clients:.0f} MB of ssh clients"
+            each = f"{elapsed / count * 1000:.0f} ms a host"
+            row(f"{_title(count, None)}, no change, cold", f"dshplay, {memory}", elapsed, each)

@@ -20,6 +20,7 @@ PARTS = {
     "restart": restart.run,
     "pauses": pauses.run,
     "fleet": fleet.run,
+    "fleet-peers": fleet.peers,
     "commands": commands.run,
     "scale": fleet.scale,
 }

@@ -26,6 +26,7 @@ _COMMANDS = {
     "doc": "doc",
     "outdated": "outdated",
     "url": "hosts",
+    "open": "open",
     "logs": "hosts",
     "restart": "hosts",
     "resume": "hosts",

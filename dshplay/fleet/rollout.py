@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from dshplay.errors import Problem
 from dshplay.fleet.answer import Answer
 from dshplay.fleet.transport import Transport
-from dshplay.language.plan import SHARED, Event, Later, Plan
+from dshplay.language.plan import SHARED, Event, Plan
 from dshplay.playbook.planner import Errand, HostState
 from dshplay.playbook.project import Rollout, Target
 from dshplay.wire.request import Request
@@ -51,7 +51,7 @@ class Tally:
 
 def _needs_controller(plan: Plan) -> bool:
     is_delegated = any(call.delegation is not None for task in plan.all_tasks() for call in task.calls)
-    return is_delegated or bool(plan.later) or any(isinstance(step, Later) for step in plan.all_steps())
+    return is_delegated or plan.has_late_steps()
 
 
 class Progress:

@@ -74,7 +74,8 @@ class Trip:
         return attempt
 
     def _attempt(self, route: Route, python: str, sharing: list[str]) -> _Attempt:
-        command = openssh.command_line(client.command(python, self.target.become_user))
+        standby = reuse.IDLE_SECONDS if sharing else 0
+        command = openssh.command_line(client.command(python, self.target.become_user, standby))
         link = Link([*route.argv(*route.unattended(), *self._forwarding(route), *sharing), command])
         reply = client.Reply(self.emit, link.send)
         status, is_timed_out = None, False

@@ -47,6 +47,10 @@ def serve_standard_streams(sent: bytes) -> NoReturn:
     emit({"event": "alive"})
     threading.Thread(target=beat, daemon=True).start()
     store.prune_code(Path(__file__).parents[2])
+    if request.name == "stay":  # for a tunnel, which lasts as long as this session
+        emit({"event": "progress", "text": "staying"})
+        sys.stdin.buffer.read()
+        os._exit(0)
     try:
         emit({"event": "result", "result": serve(request, emit)})
     except (Problem, OSError) as problem:

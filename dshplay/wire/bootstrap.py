@@ -40,22 +40,35 @@ def receive(root: str, code: str, mark: str) -> None:
             sys.exit("dshplay cannot keep its code in " + root + ": " + str(error.strerror))
 
 
+def load() -> None:
+    """Import what a play needs."""
+    import dshplay.api
+    import dshplay.run.play
+    import dshplay.run.server  # noqa: F401
+
+
 def main() -> None:
     if sys.version_info < (3, 10):  # noqa: UP036
         sys.exit("dshplay needs Python 3.10 or later, and this is " + sys.version.split()[0])
     gc.set_threshold(100000)  # imports make many objects and no garbage
     data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
     root = os.path.expanduser(os.environ.get("DSHPLAY_STORE") or data + "/dshplay")
-    digest, mark = sys.argv[1:]
+    digest, mark, *idle_seconds = sys.argv[1:]
     code = os.path.join(root, "code", digest)
-    request = sys.stdin.buffer.readline()
+    request = None
     if not os.path.isdir(code):
+        request = sys.stdin.buffer.readline()
         receive(root, code, mark)
     os.utime(code)  # for pruning
     sys.path.insert(0, code)
+    if idle_seconds and sys.platform == "linux":
+        from dshplay.wire.standby import use_standby
+
+        if use_standby(root, code, int(idle_seconds[0]), load, may_hand_over=request is None):
+            request = None  # this is a later session, with a request of its own
     from dshplay.run.server import serve_standard_streams
 
-    serve_standard_streams(request)
+    serve_standard_streams(request or sys.stdin.buffer.readline())
 
 
 if __name__ == "__main__":

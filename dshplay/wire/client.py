@@ -31,12 +31,14 @@ def _bootstrap() -> str:
     return f"import zlib,binascii;exec(zlib.decompress(binascii.a2b_base64('{base64.b64encode(packed).decode()}')))"
 
 
-def command(python: str, user: str | None) -> list[str]:
+def command(python: str, user: str | None, standby_seconds: int = 0) -> list[str]:
+    """With `standby_seconds`, the host keeps dshplay loaded that long for the same ssh connection."""
     sudo = ["sudo", "--non-interactive", "--set-home", f"--user={user}", "--"] if user else []
+    standby = [str(standby_seconds)] if standby_seconds and not user else []
     with _packing:
         digest = payload.digest()
     # -I and -S keep the host's own packages and current directory out of the way.
-    return [*sudo, python, "-I", "-S", "-c", _bootstrap(), digest, MARK]
+    return [*sudo, python, "-I", "-S", "-c", _bootstrap(), digest, MARK, *standby]
 
 
 def encode(request: object) -> bytes:

@@ -68,13 +68,17 @@ class Sshd:
 
     def connections(self):
         """The server's process for each."""
-        found = subprocess.run(["pgrep", "-P", str(self.process.pid)], capture_output=True, text=True)
-        return list(map(int, found.stdout.split()))
+        listing = subprocess.check_output(["ps", "-A", "-o", "pid=", "-o", "ppid="], text=True).splitlines()
+        return [int(pid) for pid, parent in map(str.split, listing) if int(parent) == self.process.pid]
+
+    def disconnect(self):
+        """End every connection, and so the clients that were kept for reuse."""
+        for pid in self.connections():
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
 
     def close(self):
         self.relay.close()
-        for pid in self.connections():  # which ends the clients that were kept for reuse
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGTERM)
+        self.disconnect()
         self.process.terminate()
         self.process.wait()
