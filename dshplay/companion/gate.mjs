@@ -1,7 +1,7 @@
 // Parks agents at their next model call. By then the prompt is in the log and no request has gone out; any earlier,
 // and a restart would lose the prompt.
 
-const SEAL_OUTLIVES_KEEPER_MS = 5000;
+export const SEAL_OUTLIVES_KEEPER_MS = 5000;
 
 export class Gate {
   #isShut = false;

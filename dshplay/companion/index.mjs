@@ -73,7 +73,7 @@ function start(harness, stateDir) {
   };
   const onDown = () => {
     gate.abandon();
-    partialHold.set(null);
+    partialHold.abandon();
   };
   const link = new Link(stateDir, { handlers, onUp, onDown });
   const offerRoutes = routeOffer(harness.web, link, bootId);

@@ -1,11 +1,13 @@
 // Holds only the work that a reload of some plugins would touch: calls of their tools, and perhaps new steps.
 // Both wait at a point where the harness has not yet looked the plugin up, so they go on with the new one.
+import { SEAL_OUTLIVES_KEEPER_MS } from "./gate.mjs";
 
 export class PartialHold {
   #scope = null;
   #room;
   #calls = new Set(); // tool calls at work, also those that another call has made
   #heldSteps = new Set();
+  #ending;
 
   constructor({ hooks, lifecycle }, room) {
     this.#room = room;
@@ -16,8 +18,15 @@ export class PartialHold {
 
   /** `scope` has the names of `tools`, and whether `steps` are held too. Null holds nothing. */
   set(scope) {
+    clearTimeout(this.#ending);
     this.#scope = scope;
     this.#room.reconsider();
+  }
+
+  /** Nobody is left to end the hold. The reload may be under way, and is given a moment to finish. */
+  abandon() {
+    clearTimeout(this.#ending);
+    this.#ending = setTimeout(() => this.set(null), SEAL_OUTLIVES_KEEPER_MS).unref();
   }
 
   state() {

@@ -180,8 +180,8 @@ class Keeper:
         self._peers.discard(peer)
         if peer is self._link.peer:
             self._link.detach()
-        await self._gate.release(peer)
         self._events.changed()
+        await self._gate.release_after_undo(peer, lambda: self._changes.is_pending)
 
     async def serve(self, listen: listener.Listen = listener.listen) -> None:
         """Take calls and tend the harness, until `stop` or until nothing needs a keeper."""

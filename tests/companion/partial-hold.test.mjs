@@ -39,3 +39,15 @@ test("a held step is reported, and a person can still stop it", async () => {
   await settle();
   assert.deepEqual(hold.state().held, []);
 });
+
+test("a hold outlives the keeper by a moment, for the reload that may be under way", async (t) => {
+  t.mock.timers.enable({ apis: ["setTimeout"] });
+  const { hold, began, begin } = holding({ tools: ["search"], steps: false });
+  hold.abandon();
+  begin("tool", "search");
+  await settle();
+  assert.deepEqual(began, []);
+  t.mock.timers.tick(5000);
+  await settle();
+  assert.deepEqual(began, ["search"]);
+});

@@ -4,7 +4,18 @@ import math
 
 import pytest
 from support.simulator.agents import Session
-from support.simulator.changes import ADAPTER, CHANGES, ROW, SERVICE, VALUE, at_work, check_work
+from support.simulator.changes import (
+    ADAPTER,
+    CHANGES,
+    FAILING_ADAPTER,
+    ROW,
+    SERVICE,
+    VALUE,
+    at_work,
+    check_work,
+    survives,
+    undisturbed,
+)
 from support.simulator.harness import BOOT
 from support.simulator.home import apply, has_succeeded
 
@@ -115,6 +126,12 @@ def test_a_change_without_a_restart_waits_for_no_tool_call_and_no_job(root, task
         start_server(world)
         assert has_succeeded(apply(world, tasks)) and has_succeeded(world.run("rollback", to=None))
         assert world.harness is harness and not slow.answered and longest_pause(world) < pause
+
+
+def test_agents_stay_held_over_a_reload_whose_run_dies_until_it_is_undone(root):
+    change = CHANGES["a reload"]._replace(tasks=FAILING_ADAPTER, fails=True)
+    moments, new = undisturbed(root, change)
+    assert not survives(root, change, new, {moments.index("VERIFY"): ["caller"]}).steps_on_failed_rows
 
 
 def test_a_job_that_never_ends_is_named_at_once_and_pauses_nobody(root):

@@ -24,6 +24,7 @@ log = logging.getLogger("keeper")
 _SHOWN = 5
 _LOOK_EVERY = 0.25
 _BREATH = 0.05  # between looks at agents that are all at work, each of which costs the harness something
+_UNDO_WAIT = 20  # the longest that a hold outlives the run that asked for it
 _MAY_NEVER_END = (Awaited.JOB, Awaited.TERMINAL)
 _ENDLESS_FIX = "if it never ends, stop it, list it under `ignore_jobs`, set `on_timeout: later`, or use --force"
 
@@ -51,6 +52,7 @@ class Gatekeeper:
     def __init__(self, settings: Settings, link: CompanionLink, events: Events) -> None:
         self._settings, self._link, self._events = settings, link, events
         self._holds = Holds(settings, link)
+        self._gone: set[object] = set()  # holders whose holds wait for an undo
         self._is_hurried = False
         self.waiting_for: list[Wait] = []
 
@@ -194,6 +196,21 @@ class Gatekeeper:
         if hold := self._holds.by_holder.pop(holder, None):
             await self._let_go(hold)
             self._events.changed()
+
+    async def release_after_undo(self, holder: object, is_unfinished: Callable[[], bool]) -> None:
+        """Release a holder that has gone. If it had drained, the harness may be reloading the files that it wrote."""
+        hold, deadline = self._holds.by_holder.get(holder), time.monotonic() + _UNDO_WAIT
+        self._gone.add(holder)
+        while hold and hold.gate is Gate.SEALED and self._goes_on(hold) and is_unfinished():
+            if time.monotonic() > deadline:
+                break
+            await self._events.next_change(_LOOK_EVERY)
+        self._gone.discard(holder)
+        await self.release(holder)
+
+    async def release_those_gone(self) -> None:
+        for holder in [*self._gone]:
+            await self.release(holder)
 
     async def _let_go(self, hold: Hold) -> None:
         if self._link.is_connected:

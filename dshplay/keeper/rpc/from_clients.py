@@ -134,6 +134,7 @@ class FromClients:
         """Open the gate, and answer when all that was interrupted has been dealt with."""
         self._keep_missions(missions)
         await self.gate.release(peer)
+        await self.gate.release_those_gone()
         while self.may_resume() and self.resumer.is_busy():
             peer.progress("")
             await self.resumer.run()

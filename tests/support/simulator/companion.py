@@ -26,6 +26,7 @@ class Companion:
         self.gate, self.gate_opens_at = "open", None
         self.socket, self.lonely_since = None, self.machine.now
         self.parking, self.holds_steps = (), False
+        self.hold_ends_at = None
         self.told = None
         self.records = {}
         self.has_adopted = False
@@ -50,10 +51,12 @@ class Companion:
                 self._answer(asked)
         if self.socket and self.socket.other.is_closed:
             self.socket, self.lonely_since = None, now
-            self.parking, self.holds_steps = (), False
+            self.parking, self.hold_ends_at = (), now + SEAL_OUTLIVES_KEEPER
             self.gate_opens_at = now + (SEAL_OUTLIVES_KEEPER if self.gate == "sealed" else 0)
         if self.gate_opens_at is not None and now >= self.gate_opens_at:
             self.gate, self.gate_opens_at = "open", None
+        if self.hold_ends_at is not None and now >= self.hold_ends_at:
+            self.holds_steps, self.hold_ends_at = False, None
         if not self.socket and now >= self.harness.process.started + LOADED_AFTER:
             self._connect()
 
@@ -174,7 +177,7 @@ class Companion:
         return {}
 
     def on_hold(self, scope):
-        self.holds_steps = scope["steps"]
+        self.holds_steps, self.hold_ends_at = scope["steps"], None
         held = [name for name, agent in self._at_work() if agent.doing == "gate" and self.holds_steps]
         return self._state() | {"calls": [], "held": held}
 
