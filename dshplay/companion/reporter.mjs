@@ -12,6 +12,7 @@ export class Reporter {
   #told = {};
   #timer;
   #poll;
+  #polled = [];
 
   constructor(harness, tracker, tell) {
     this.#harness = harness;
@@ -61,12 +62,16 @@ export class Reporter {
     if (Object.keys(lacks).length || this.#told.abilities) this.#tellIfNew("abilities", { lacks });
     this.#tellIfNew("state", state);
     // The end of a job is announced only to its own agent, and that of a command in a terminal to nobody.
-    const polled = state.sessions.filter(({ jobs, unknown }) => jobs.length || unknown);
-    const touch = () => {
-      for (const { session } of polled) this.#tracker.touch(this.#tracker.activities.get(session));
+    const polled = state.sessions.filter(({ jobs, unknown }) => jobs.length || unknown).map(({ session }) => session);
+    const touch = (sessions) => sessions.forEach((session) => this.#tracker.touch(this.#tracker.activities.get(session)));
+    // This report may have been the first to see the end, and the journal has to follow.
+    touch(this.#polled.filter((session) => !polled.includes(session)));
+    this.#polled = polled;
+    const poll = () => {
+      touch(polled);
       this.soon();
     };
-    if (polled.length) this.#poll = setTimeout(touch, JOB_POLL_MS).unref();
+    if (polled.length) this.#poll = setTimeout(poll, JOB_POLL_MS).unref();
   }
 
   #tellIfNew(call, args) {

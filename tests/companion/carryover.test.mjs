@@ -85,3 +85,18 @@ test("the reminder is repeated over restarts until it is in the log, and is no q
   await settle();
   assert.deepEqual(await remindersAtNextTurn(...restarted(t, harness)), []);
 });
+
+test("work whose end only a report has seen leaves the journal", async (t) => {
+  const harness = new FakeHarness(t).start();
+  harness.load("one");
+  const activity = harness.tracker.activities.get("one");
+  const commands = [{ kind: "terminal", label: "make" }];
+  Object.defineProperty(activity, "jobs", { value: commands });
+  await settle();
+  harness.reporter.now();
+  assert.deepEqual(harness.queuesIn("live"), [[]]);
+  commands.pop();
+  harness.reporter.now();
+  await settle();
+  assert.deepEqual(harness.queuesIn("live"), []);
+});
