@@ -75,6 +75,8 @@ def _by_reloading(change: Unfinished) -> ChangePlan:
 def _for_application(change: Unfinished) -> ChangePlan:
     switched = Phase.SWITCHED in change.phases
     restarts = switched and change.wrote_files and Phase.RESTARTED in change.phases
+    # It may be opened anew, on the changed files, before those are back.
+    may_restart = change.wrote_files and change.harness is Harness.APP_RESTARTABLE
     return ChangePlan(
         cutover=only(
             (Step.DRAIN_FOR_UNDO, switched),
@@ -84,4 +86,5 @@ def _for_application(change: Unfinished) -> ChangePlan:
             (Step.CLOSE_LOG, True),
         ),
         afterwards=only((Step.RESUME, switched), (Step.WITHDRAW, True)),
+        if_not_reloaded=(Step.DRAIN_FOR_UNDO, Step.START_PREVIOUS) if may_restart else (),
     )

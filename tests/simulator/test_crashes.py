@@ -34,3 +34,11 @@ def one_after_the_other(root, name, share):
 @pytest.mark.parametrize("name", CHANGES)
 def test_one_after_the_other(root, name):
     one_after_the_other(root, name, share=float(os.environ.get("CRASH_SHARE", 0.3)))
+
+
+def test_the_application_is_opened_on_the_changed_files_during_their_undo(root):
+    change = CHANGES["a restart of the application"]
+    moments, new = undisturbed(root, change)
+    crashes = {moments.index("START") - 1: ["caller"]}
+    undo_begins = survives(root, change, new, crashes).moments.index("DRAIN_FOR_UNDO")
+    survives(root, change, new, crashes | {undo_begins: ["harness"]})
