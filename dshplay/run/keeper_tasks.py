@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from typing import Any
 
 from dshplay.change.transaction import Transaction
@@ -19,7 +20,7 @@ def restart(layout: Layout, progress: Progress, force: bool, unless_after: str) 
     stage = command_stage(layout, progress)
     transaction = Transaction(stage, lambda: request_restart(stage, "a restart", force, {}), play="restart")
     transaction.requested_on = unless_after
-    with stage.findings.cleanup:
+    with stage.findings.cleanup, closing(transaction):
         transaction.recover()
         request_restart(stage, "a restart", force, {})
         transaction.run(may_postpone=True)
@@ -30,6 +31,7 @@ def recover(layout: Layout, progress: Progress) -> None:
     stage = command_stage(layout, progress)
     transaction = Transaction(stage, lambda: None)
     transaction.only_recovers = True
-    transaction.recover()
+    with closing(transaction):
+        transaction.recover()
     for warning in stage.findings.warnings:
         progress(warning)

@@ -35,8 +35,6 @@ def play_round(root, number):
         raise AssertionError(f"round {number}: {name}, after {delay:.2f} s\n{error}") from error
 
 
-# A killed process leaves its context managers open, for the garbage collector of another thread.
-@pytest.mark.filterwarnings("ignore:Exception ignored in.*noted_in")
 @pytest.mark.parametrize("first", range(1, ROUNDS + 1, PER_TEST))
 def test_nothing_is_lost(root, first):
     for number in range(first, min(first + PER_TEST, ROUNDS + 1)):

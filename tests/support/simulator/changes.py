@@ -179,7 +179,9 @@ def check_work(world):
     if world.has_unrecorded_work:
         return  # a harness that had no companion yet has crashed
     service = read_service(world.layout)
-    if not world.harness or not (service or not world.has_harness_crashed):
+    # Without a service nothing brings a keeper back, so interrupted work waits on the disk for the next play.
+    is_waiting = world.has_harness_crashed or (not world.keeper and any(world.layout.state.glob("work/handoffs/*")))
+    if not world.harness or (is_waiting and not service):
         assert has_succeeded(apply(world, SERVICE)), "the harness cannot be started"
     goal, busy, stopped = (world.sessions[name] for name in ("goal", "busy", "stopped"))
     rounds = goal.rounds
