@@ -31,9 +31,9 @@ test-all: .venv/developing
 test-rows: .venv/developing
 	$(CONTAINED) $(BIN)/pytest -n 2 -rP tests/rows $(ARGS)
 
-# Needs root and a C compiler, and takes a quarter of an hour.
+# Needs root, a C compiler and systemd-nspawn, and takes a quarter of an hour.
 test-faults: .venv/developing
-	$(CONTAINED) FAULT_ROUNDS=$(ROUNDS) FAULT_SEED=$(SEED) $(BIN)/pytest -n 3 -rP tests/faults/test_faults.py $(ARGS)
+	$(CONTAINED) FAULT_ROUNDS=$(ROUNDS) FAULT_SEED=$(SEED) $(BIN)/pytest -n 4 --maxschedchunk 1 -rP tests/faults/test_faults.py $(ARGS)
 	$(CONTAINED) FUZZ_ROUNDS=20000 $(BIN)/pytest -n 2 tests/integration/test_dialect.py -k edit
 
 # Random changes and crashes on the simulator. 100,000 rounds take about half an hour.

@@ -5,34 +5,16 @@ import sys
 import time
 
 import pytest
+from support import ROOT
 from support.busy import Busy
 from support.model import bash, call, say
 
 GATEWAY = "- dsh_provider: {{name: gateway, api: openai-completions, base_url: '{url}/v1', api_key: {key}, models: {models}}}\n"
 NEEDS_RESTART = "- dsh_row: {id: system-prompt, config: {personaPrefix: Changed.}}\n"
-MCP_SERVER = """
-import json, os, sys, time
-
-for line in sys.stdin:
-    request = json.loads(line)
-    method = request.get("method")
-    if method == "tools/call":
-        open(sys.argv[2] + "/mcp-began", "w").close()
-        while not os.path.exists(sys.argv[2] + "/mcp-go"):
-            time.sleep(0.05)
-    results = {
-        "initialize": {"protocolVersion": request.get("params", {}).get("protocolVersion"), "capabilities": {"tools": {}}, "serverInfo": {"name": "s", "version": "1"}},
-        "tools/list": {"tools": [{"name": sys.argv[1], "description": "A tool.", "inputSchema": {"type": "object"}}]},
-        "tools/call": {"content": [{"type": "text", "text": "the server has answered"}]},
-    }
-    if "id" in request:
-        answer = {"result": results[method]} if method in results else {"error": {"code": -32601, "message": method}}
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
-"""
 
 
 def mcp_server(live, tool):
-    args = json.dumps([str(live.site.write("server.py", MCP_SERVER)), tool, str(live.cwd)])
+    args = json.dumps([str(ROOT / "tests/support/stand-ins/mcp_server.py"), tool])
     return f"- dsh_mcp_server: {{name: tickets, command: {sys.executable}, args: {args}}}\n"
 
 
@@ -89,7 +71,8 @@ def test_a_provider_and_the_default_model_change_live_and_check_mode_says_so(liv
 
 def test_an_mcp_server_is_reloaded_after_its_own_call_and_waits_for_no_other(live):
     busy = Busy(live.start(mcp_server(live, "find")), goals=1)
-    live.session("asker", call("mcp__tickets__find"))
+    began, until = str(live.file("mcp-began")), str(live.file("mcp-go"))
+    live.session("asker", call("mcp__tickets__find", began=began, until=until, seconds=600))
     live.until(live.file("mcp-began").exists)
     with busy.undisturbed(longest_pause=None):
         run = live.site.start("apply", live.site.playbook(mcp_server(live, "list")))

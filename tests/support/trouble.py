@@ -1,59 +1,203 @@
-"""A host on a small disk of its own, behind ssh and with its own clock; the changes made to it; and the faults."""
+"""The hosts of the fault run, and the faults that can befall each."""
 
+import copy
 import json
 import os
+import re
 import signal
 import struct
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
-from dshplay.system import processes
-from support import ROOT, kill, lacking, tool
-from support.power import policy
+from dshplay.harness.syntax.document import parse
+from dshplay.system import locks, processes
+from support import ROOT, kill, lacking, tool, troubled_home
+from support.live import CONTINUE, Live
+from support.model import bash, say
 from support.sshd import Sshd
-from support.workload import UNREACHABLE
+from support.troubled_home import CULPRIT, FIRST_STATE, PLANTED, RULES
+from support.workload import UNREACHABLE, pause_goal
 
-# It says what the running harness was started with. `fatal` lets it pass the trial boot and fail the real one.
-_PROBE = """import fs from "node:fs";
-export function apply(_ctx, { row, fatal }) {
-  if (fatal && !process.env.DSH_HOME.includes("scratch")) throw new Error("only the live harness fails");
-  if (!process.env.DSH_HOME.includes("scratch")) fs.writeFileSync(process.env.PROBE, JSON.stringify({ bundle: %d, row, env: Number(process.env.GENERATION) }));
-}
-"""
-# It takes part in every tool call, so its reload waits for those and holds new steps.
-_LISTENER = 'export function apply(ctx, { generation }) { ctx.on("tools/execute", (_call, next) => next()) }\n'
-# What each kind of change renews.
-CHANGES = {
-    "restart": (),
-    "row": ("row", "note"),
-    "env": ("row", "env", "note"),
-    "bundle": ("bundle", "row", "note"),
-    "reload": ("safe", "note"),
-    "value": ("value", "note"),
-    "listener": ("listener", "note"),
-    "failing": ("row", "env", "note"),
-    "failing row": ("row", "note"),
-}
-WITHOUT_RESTART = ("row", "reload", "value", "listener", "failing row")
-_MAX_BYTES, _CALLS = 1_000_000, 10  # plus a generation, which tells the changes apart
-# The rounds kill the harness often, and no change is to blame for that.
-_RULES = "{on_crash_loop: keep}"
-PHASES = ("trial", "draining", "draining", "stopping", "stopping", "starting", "starting", "rolling back")
+_EVERYWHERE = ("kill_harness", "kill_keeper", "kill_caller", "pause", "drop_link", "truncate_state", "write_setting")
 
 
-class Host:
+class TroubledHost:
+    """What is the same under any service manager. Each fault is a method, and may return a detail for the story."""
+
+    def __init__(self, live, home, python):
+        self.live, self.site, self.home, self.python = live, live.site, home, python
+        self.state_directory = home / ".dshplay"
+        live.env |= {"PROBE": str(live.cwd / "running"), "SERVICE_TOKEN": f"{PLANTED}-service"}
+        self.state, self.setting = FIRST_STATE, None
+        self._dumped = None, None
+
+    def start(self):
+        self.apply(self.state)
+        self.live.log_in()
+
+    def tasks(self, state, **options):
+        return troubled_home.tasks(self.live, self.python, state, **options)
+
+    def apply(self, state, rules=RULES):
+        """A change that meets no fault."""
+        self.live.apply(self.tasks(state, rules=rules))
+        self.state = state
+
+    def begin(self, change, wanted, remote):
+        """Start the command of a change."""
+        words = {"apply": ["play.yml", "--json"], "rescue": ["--yes"]}.get(change.command, [])
+        self.write_playbook(self.tasks(wanted, fatal=change.fatal), remote)
+        return self.site.start(change.command, *words, *self.reach(remote))
+
+    def is_changing(self):
+        return locks.is_held(self.state_directory / "lock") or (self.state_directory / "pending").exists()
+
+    def keeper_log(self):
+        return (self.state_directory / "keeper.log").read_text(errors="replace")
+
+    # A culprit for `rescue`
+
+    def _manifest(self):
+        return json.loads((self.home / "profiles/web/package.json").read_text())
+
+    @property
+    def has_culprit(self):
+        return "culprit" in self._manifest()["dsh"]["profile"]["bundles"]
+
+    def list_culprit(self, is_listed):
+        profile, manifest = self.home / "profiles/web", self._manifest()
+        if not (profile / "node_modules/culprit").exists():
+            made = self.site.bundle("culprit", code=CULPRIT)
+            subprocess.run(["cp", "-r", made, profile / "node_modules"], check=True)
+            subprocess.run(["chown", "-R", "--reference", profile, profile / "node_modules/culprit"], check=True)
+        others = [name for name in manifest["dsh"]["profile"]["bundles"] if name != "culprit"]
+        manifest["dsh"]["profile"]["bundles"] = others + ["culprit"] * is_listed
+        (profile / "package.json").write_text(json.dumps(manifest, indent=2))
+
+    # What must hold
+
+    def rows(self):
+        files = [path.read_bytes() for path in sorted(self.home.glob("profiles/web/*.*")) if path.is_file()]
+        if files != self._dumped[0]:  # asking the harness takes most of a second
+            self._dumped = files, {row.get("id"): row for row in self.dump()}
+        return self._dumped[1]
+
+    def stored(self):
+        return troubled_home.state_of(self.home, self.rows())
+
+    def faults(self, allowed):
+        stored, running = self.stored(), json.loads(self.live.file("running").read_text() or "{}")
+        if stored not in allowed:
+            yield f"the home is {stored}, and not one of {allowed}"
+        if running != {key: stored[key] for key in ("bundle", "row", "env")}:
+            yield f"the harness runs {running}, and its home is {stored}"
+        if self.live.model.of()[-1].key != troubled_home.key_of(stored):
+            yield "the model is sent another key than the home holds"
+        if self.live.api.rows()["probe"]["fiberPhase"] != "active":
+            yield "the changed row is not active"
+        if self.setting and self.rows()["agent-default-model"]["config"].get("model") != self.setting:
+            yield f"the setting {self.setting} is lost"
+
+    def check_at_the_end(self):
+        """A new agent can work, and no secret shows."""
+        live = self.live
+        live.session("last", bash("echo works-$((6*7))"))
+        live.until(lambda: live.model.finished("last"))
+        assert "works-42" in live.model.of("last")[-1].history
+        shown = {"keeper.log": self.keeper_log(), "command lines": str([*map(_arguments, self.processes())])}
+        shown |= {command: live.run(command, rc=None).output for command in ("status", "logs")}
+        for place, text in shown.items():
+            assert PLANTED not in text, f"a secret shows in {place}:\n{text}"
+
+    def close(self):
+        pass
+
+    def begin_round(self, number):
+        pass
+
+    def end_round(self, has_fired):
+        """`has_fired` says whether the power action has come."""
+
+    # The faults
+
+    def kill_harness(self, random, command):
+        for pid in self.harness_pids():
+            kill(pid)
+
+    def kill_keeper(self, random, command):
+        if pid := self._keeper_pid():
+            kill(pid)
+
+    def _keeper_pid(self):
+        keeper = self.live.status().get("keeper")
+        return keeper and self.seen_from_here(keeper["pid"])
+
+    def kill_caller(self, random, command):
+        """With whatever carries its change out: the far end of ssh, or the keeper's worker."""
+        if command.poll() is None:
+            kill(command.pid)
+        for pid in self.processes():
+            words = _arguments(pid)
+            if {"restart", "later"} & {*words} or any("zlib.decompress" in word for word in words):
+                kill(pid)
+
+    def pause(self, random, command):
+        """As a plugin's endless loop or a swapping machine does."""
+        seconds, who = random.choice([1, 7]), random.choice(["harness", "keeper"])
+        pid = next(iter(self.harness_pids()), None) if who == "harness" else self._keeper_pid()
+        for number, wait in ((signal.SIGSTOP, seconds), (signal.SIGCONT, 0)) if pid else ():
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+            time.sleep(wait)
+        return f"the {who} for {seconds} s"
+
+    def drop_link(self, random, command):
+        self.relay.cut()
+
+    def truncate_state(self, random, command):
+        state = self.state_directory
+        patterns = ("*.json", "*.json", "work/*.json", "work/*/*.json", "work/*/*.json", "pending/*")
+        groups = [sorted(state.glob(pattern)) for pattern in patterns]
+        path = random.choice(random.choice([group for group in groups if group]))
+        with suppress(OSError):
+            os.truncate(path, int(path.stat().st_size * random.choice([0, 0.5])))
+        return path.relative_to(state)
+
+    def write_setting(self, random, command):
+        name, deadline = f"model-{random.randrange(10**6)}", time.monotonic() + 20
+        self.setting = None  # a write whose answer is lost may have replaced it
+        while self.setting != name and time.monotonic() < deadline:
+            with suppress(*UNREACHABLE):
+                self.live.api.call("settings/update", ns="agent-default-model", patch={"model": name})
+                self.setting = name
+            time.sleep(0.05)
+
+
+def _arguments(pid):
+    with suppress(OSError):
+        return processes.process_table.arguments(pid)
+    return []
+
+
+class Host(TroubledHost):
+    """A plain process on a small disk of its own, behind ssh and with its own clock."""
+
+    FAULTS = (*_EVERYWHERE, "fill_disk", "jump_clock")
+
     def __init__(self, live):
         if sys.platform != "linux" or os.geteuid():
             lacking("Linux and root, for a disk that can be filled")
-        self.live, self.site = live, (site := live.site)
+        super().__init__(live, live.site.home, sys.executable)
+        site = live.site
         subprocess.run(
             [tool("cc"), "-shared", "-fPIC", "-o", site.root / "clock.so", ROOT / "tests/support/stand-ins/clock.c"],
             check=True,
         )
         (site.user / "clock").write_bytes(bytes(8))
-        site.env["LD_PRELOAD"], live.env["PROBE"] = str(site.root / "clock.so"), str(live.file("running"))
+        site.env["LD_PRELOAD"] = str(site.root / "clock.so")
         site.home.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m,mode=700", "none", site.home], check=True)
         kept = (
@@ -66,117 +210,50 @@ class Host:
             "DSH_TELEMETRY_DISABLED",
         )
         self.sshd = Sshd(site.root / "sshd", {name: site.env[name] for name in kept}, round_trip=0)
+        self.relay = self.sshd.relay
         site.write("hosts.yml", f"all: {{hosts: {{far: {{ansible_python_interpreter: {sys.executable}}}}}}}")
-        self.state, self.setting = dict.fromkeys(("bundle", "row", "env", "safe", "value", "listener", "note"), 0), None
 
     def start(self):
-        self.live.apply(self.live.tasks(self.tasks(self.state), _RULES))
+        self.apply(self.state)
+        self.log_in(self.live)
+
+    def log_in(self, live):
         self.set_clock(-10_000)  # the harness refuses a cookie from the future
-        self.live.log_in()
+        live.log_in()
         self.set_clock(0)
 
-    def tasks(self, state, fatal=False):
-        self.site.bundle("probe", f"1.0.{state['bundle']}", {"row": 0}, _PROBE % state["bundle"])
-        self.site.write("listener.mjs", _LISTENER)
-        return policy(self.live, grace=0.5) + (
-            "- dsh_bundle: {name: probe, source: probe}\n"
-            f"- dsh_row: {{id: probe, config: {{row: {state['row']}, fatal: {json.dumps(fatal)}}}}}\n"
-            f"- dsh_row: {{id: session-log-deepseek, config: {{enabled: false, maxBytes: {_MAX_BYTES + state['safe']}}}}}\n"
-            f"- dsh_row: {{id: agent-loop, config: {{maxParallelToolCalls: {_CALLS + state['value']}}}}}\n"
-            f"- dsh_row: {{id: listener, plugin: listener.mjs, config: {{generation: {state['listener']}}}}}\n"
-            f"- dsh_env: {{name: GENERATION, value: {state['env']}}}\n"
-            f"- copy: {{content: '{state['note']}', dest: '{{{{ dsh_home }}}}/note'}}\n"
-        )
+    def write_playbook(self, tasks, remote):
+        playbook = self.site.playbook(tasks)
+        if remote:
+            playbook.write_text(playbook.read_text().replace("hosts: localhost", "hosts: far"))
 
-    def begin(self, change, number, remote):
-        """Returns the command, and the state that it is to leave."""
-        wanted = self.state | dict.fromkeys(CHANGES[change], number)
-        playbook = self.site.playbook(self.live.tasks(self.tasks(wanted, change.startswith("failing")), _RULES))
-        playbook.write_text(
-            playbook.read_text().replace("hosts: localhost", "hosts: far" if remote else "hosts: localhost")
-        )
-        reach = ["-i", "hosts.yml", "--ssh-config", self.sshd.config] if remote else []
-        command = self.site.start(*(["restart"] if change == "restart" else ["apply", "play.yml", "--json"]), *reach)
-        return command, self.state if change.startswith("failing") else wanted
+    def reach(self, remote):
+        return ["-i", "hosts.yml", "--ssh-config", self.sshd.config] if remote else []
 
-    def stored(self):
-        """By the harness's own reading of the files."""
-        home, rows = self.site.home, self.site.rows()
-        return {
-            "bundle": int(
-                json.loads((self.site.profile / "node_modules/probe/package.json").read_text())["version"][4:]
-            ),
-            "row": rows["probe"]["config"]["row"],
-            "env": int((home / ".env").read_text().partition("=")[2].strip("'\"\n")),
-            "safe": rows["session-log-deepseek"]["config"]["maxBytes"] - _MAX_BYTES,
-            "value": rows["agent-loop"]["config"]["maxParallelToolCalls"] - _CALLS,
-            "listener": rows["listener"]["config"]["generation"],
-            "note": int((home / "note").read_text()),
-        }
+    def dump(self):
+        return self.site.dump()
 
-    def faults(self, allowed):
-        stored, running = self.stored(), json.loads(self.live.file("running").read_text() or "{}")
-        if stored not in allowed:
-            yield f"the home is {stored}, and not one of {allowed}"
-        if running != {key: stored[key] for key in ("bundle", "row", "env")}:
-            yield f"the harness runs {running}, and its home is {stored}"
-        if self.live.api.rows()["probe"]["fiberPhase"] != "active":
-            yield "the changed row is not active"
-        if self.setting and self.site.rows()["agent-default-model"]["config"].get("model") != self.setting:
-            yield f"the setting {self.setting} is lost"
+    def processes(self):
+        return self.site.processes()
+
+    def harness_pids(self):
+        return [each.pid for each in processes.harnesses_of(self.home)]
+
+    def seen_from_here(self, pid):
+        return pid
+
+    def begin_round(self, number):
+        self.set_clock(0)
 
     def close(self):
         self.sshd.close()
         self.live.close()
         subprocess.run(["umount", "--lazy", self.site.home], check=True)
 
-    # The faults
-
-    def kill_harness(self, random, command):
-        for each in processes.harnesses_of(self.site.home):
-            kill(each.pid)
-
-    def kill_keeper(self, random, command):
-        if keeper := self.live.status()["keeper"]:
-            kill(keeper["pid"])
-
-    def kill_caller(self, random, command):
-        """With whatever carries its change out: the far end of ssh, or the keeper's job."""
-        kill(command.pid)
-        for pid in self.site.processes():
-            with suppress(OSError):
-                words = processes.process_table.arguments(pid)
-                if "restart" in words or any("zlib.decompress" in word for word in words):
-                    kill(pid)
-
-    def pause(self, random, command):
-        """As a plugin's endless loop or a swapping machine does."""
-        status, seconds = self.live.status(), random.choice([1, 7])
-        who, pid = random.choice([("harness", status["pid"]), ("keeper", (status["keeper"] or {}).get("pid"))])
-        for number, wait in ((signal.SIGSTOP, seconds), (signal.SIGCONT, 0)) if pid else ():
-            with suppress(ProcessLookupError):
-                os.kill(pid, number)
-            time.sleep(wait)
-        return f"the {who} for {seconds} s"
-
-    def drop_link(self, random, command):
-        self.sshd.relay.cut()
-
     def fill_disk(self, random, command):
         subprocess.run(["dd", "if=/dev/zero", "bs=64k", f"of={self.site.home}/filler"], capture_output=True)
         time.sleep(random.uniform(0.5, 3))
         (self.site.home / "filler").unlink()
-
-    def truncate_state(self, random, command):
-        state = self.live.layout.state
-        groups = [
-            sorted(state.glob(pattern))
-            for pattern in ("*.json", "*.json", "work/*/*.json", "work/*/*.json", "pending/*")
-        ]
-        path = random.choice(random.choice([group for group in groups if group]))
-        with suppress(OSError):
-            os.truncate(path, int(path.stat().st_size * random.choice([0, 0.5])))
-        return path.relative_to(state)
 
     def jump_clock(self, random, command):
         # Forwards by less than max_age, past which work is held for a person on purpose.
@@ -188,23 +265,92 @@ class Host:
         with (self.site.user / "clock").open("r+b") as clock:
             clock.write(struct.pack("q", seconds))
 
-    def write_setting(self, random, command):
-        name, deadline = f"model-{random.randrange(10**6)}", time.monotonic() + 20
-        while self.setting != name and time.monotonic() < deadline:
-            with suppress(*UNREACHABLE):
-                self.live.api.call("settings/update", ns="agent-default-model", patch={"model": name})
-                self.setting = name
-            time.sleep(0.05)
+
+class HostWithTwoHomes(Host):
+    """The same user has a second home. Its goal notices nothing, and a power action waits for it."""
+
+    def __init__(self, live):
+        super().__init__(live)
+        site = copy.copy(live.site)
+        site.home, site.project = site.user / "second", site.root / "second-project"
+        site.env = site.env | {"DSH_HOME": str(site.home)}
+        site.project.mkdir()
+        self.neighbour = Live(site)
+
+    def start(self):
+        super().start()
+        self.neighbour.apply(self.neighbour.tasks())
+        self.log_in(self.neighbour)
+        self._neighbour_pid = self.neighbour.status()["pid"]
+
+    def begin_round(self, number):
+        super().begin_round(number)
+        self._goal = f"r{number}neighbour"
+        self.neighbour.goal(self._goal, say(0.5))
+
+    def end_round(self, has_fired):
+        neighbour = self.neighbour
+        neighbour.goes_on(self._goal)
+        neighbour.goes_on(self._goal)  # by now the grace has passed
+        assert not has_fired(), "the power action has not waited for the other home"
+        assert not any(each.session == self._goal for each in neighbour.model.cut), "the other home's work was cut off"
+        assert neighbour.status()["pid"] == self._neighbour_pid and not neighbour.model.heard(self._goal, CONTINUE)
+        pause_goal(neighbour, self._goal)
+
+    def close(self):
+        self.neighbour.close()
+        super().close()
 
 
-FAULTS = (
-    "kill_harness",
-    "kill_keeper",
-    "kill_caller",
-    "pause",
-    "drop_link",
-    "fill_disk",
-    "truncate_state",
-    "jump_clock",
-    "write_setting",
-)
+class HostUnderSystemd(TroubledHost):
+    """A sandbox host, whose files and processes are reached from outside."""
+
+    FAULTS = (*_EVERYWHERE, "systemctl_restart", "reboot")
+
+    def __init__(self, live):
+        self.guest, self.relay = live.guest, live.guest.relay
+        user = Path(f"/proc/{self.guest.process.pid}/root{self.guest.work}/root{live.cwd}")
+        live.file = user.joinpath  # through the guest's mount, so that it sees what we write
+        super().__init__(live, user / ".dsh", "/usr/bin/python3")
+
+    def write_playbook(self, tasks, remote):
+        self.live.playbook(tasks)
+
+    def reach(self, remote):
+        return self.live.reach
+
+    def dump(self):
+        harness = f"~/.local/share/dshplay/runtimes/{self.site.version}/*/runtime/deepseek*x64"
+        return parse("dump", self.guest.ops.check_output(f"{harness} --profile web --dump-config").encode()).value
+
+    def processes(self):
+        """Only what the guest has started is in its network."""
+        network = os.readlink(f"/proc/{self.guest.process.pid}/ns/net")
+        for pid in processes.process_table.pids():
+            with suppress(OSError):
+                if os.readlink(f"/proc/{pid}/ns/net") == network:
+                    yield pid
+
+    def harness_pids(self):
+        found = []
+        for pid in self.processes():
+            with suppress(OSError):
+                if "dshplay-harness.service" in Path(f"/proc/{pid}/cgroup").read_text() and "--patch" in _arguments(
+                    pid
+                ):
+                    found.append(pid)
+        return found
+
+    def seen_from_here(self, pid):
+        for each in self.processes():
+            with suppress(OSError):
+                ids = re.search(r"NSpid:(.*)", Path(f"/proc/{each}/status").read_text())[1].split()
+                if len(ids) > 2 and int(ids[-1]) == pid:  # the guest's own namespace is inside that of its launcher
+                    return each
+        return None
+
+    def systemctl_restart(self, random, command):
+        self.guest.ops.run("systemctl --user restart dshplay-harness")
+
+    def reboot(self, random, command):
+        self.guest.reboot()

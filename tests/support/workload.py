@@ -14,8 +14,9 @@ UNREACHABLE = (OSError, HTTPException, AssertionError)
 class Workload:
     """A looping goal, tool calls with prompts queued behind them, a subagent, and a person who keeps typing."""
 
-    def __init__(self, live, number):
-        self.live, self.tag, self.rounds = live, f"r{number}", None
+    def __init__(self, live, number, user):
+        """`user` is the directory that holds the home."""
+        self.live, self.tag, self.user = live, f"r{number}", user
         self.goal, self.busy, self.parent, self.child, self.chat = (
             f"{self.tag}{name}" for name in ("goal", "busy", "parent", "child", "chat")
         )
@@ -75,17 +76,15 @@ class Workload:
         yield from (f"the tool call {mark} ran twice" for mark in {*marks} if marks.count(mark) > 1)
         if sum(each.time > self.since for each in model.of(self.goal)) < 3:
             yield f"{self.goal} is left stopped"
-        elif self._goal()["activation"] != "armed":
+        elif self.live.api.call("goals/get", agentId=self.goal)["activation"] != "armed":
             yield f"{self.goal} is disarmed"
 
-    def _goal(self):
-        return self.live.api.call("goals/get", agentId=self.goal)
 
-    def end_goal(self):
-        def pause():
-            goal = self._goal()
-            return self.live.api.attempt(
-                "goals/pause", agentId=self.goal, ref={key: goal[key] for key in ("id", "revision")}
-            )["ok"]
+def pause_goal(live, session):
+    def pause():
+        goal = live.api.call("goals/get", agentId=session)
+        return live.api.attempt("goals/pause", agentId=session, ref={key: goal[key] for key in ("id", "revision")})[
+            "ok"
+        ]
 
-        self.live.until(pause)
+    live.until(pause)
