@@ -35,9 +35,11 @@ class ServiceControl:
         """Store one of the keeper's policies. None removes it."""
         stage, layout = self._stage, self._stage.layout
         policy = {key: value for key, value in stage.read_state(layout.policy).items() if key != name}
-        if not stage.exists(layout.service) and (settings is not None or name == "resume"):
+        # A role's tasks come before the play's own, so the service may be yet to come.
+        has_service = stage.exists(layout.service) or any(claim.kind == "service" for claim in stage.context.claims)
+        if not has_service and (settings is not None or name == "resume"):
             rule = "unavailable" if stage.context.rehearsal else ""
-            raise Problem("a policy needs a service to carry it out", "add dsh_service above", rule=rule)
+            raise Problem("a policy needs a service to carry it out", "add dsh_service to this play", rule=rule)
         if stage.write_state(layout.policy, policy if settings is None else policy | {name: settings}):
             stage.note(f"{name} policy: {'the defaults' if not settings else inline(settings)}")
 

@@ -33,7 +33,7 @@ def crash_and_age(live, seconds):
 
 
 def test_a_policy_needs_a_service(site):
-    assert "add dsh_service above" in site.refused("- dsh_resume_rules: {retries: 1}")
+    assert "add dsh_service to this play" in site.refused("- dsh_resume_rules: {retries: 1}")
     assert "add dsh_service above" in site.refused("- dsh_restart:")
 
 
