@@ -15,7 +15,7 @@ from dshplay.errors import Problem
 @options.dsh_bin
 @click.option("--out", type=click.Path(path_type=Path, file_okay=False), help="Write a project, with its files, here.")
 def capture(home: str | None, profile: str | None, dsh_bin: Path | None, out: Path | None) -> None:
-    """Print a playbook that reproduces an existing home: every profile, or the one that --profile names."""
+    """Print a playbook that reproduces an existing home. It takes every profile, unless --profile names one."""
     # Start-up cost: `--help` imports every command.
     from dshplay.authoring.capture.home import Capture
     from dshplay.harness.layout import Layout

@@ -27,7 +27,7 @@ def pause_text(effect: dict[str, Any]) -> str:
 def effect_line(effect: dict[str, Any]) -> str:
     is_forecast = "waits_for" in effect
     text = f"the harness {(_WOULD if is_forecast else _DID)[effect['way']]}"
-    text += f" ({effect['why']})" if effect["why"] else ""
+    text += f" ({effect['why']})" if effect["why"] not in ("", None, f"a {effect['way']}") else ""
     if not is_forecast:
         return text if effect["way"] in ("start", "stop") else f"{text}; {pause_text(effect)}"
     return f"{text}; now it would wait for {'; '.join(effect['waits_for'])}" if effect["waits_for"] else text

@@ -47,7 +47,7 @@ def _history(result: dict[str, Any]) -> Iterator[str]:
 @click.command()
 @on_hosts
 def history(**where: Any) -> None:
-    """List the changes that can be rolled back, and what an undo had to keep."""
+    """List the changes that can be rolled back. It also names what an undo had to keep."""
     ask("history", where, lambda results: labelled(results, _history))
 
 
@@ -55,7 +55,7 @@ def history(**where: Any) -> None:
 @click.argument("to", required=False, type=click.IntRange(0))
 @on_hosts
 def rollback(to: int | None, **where: Any) -> None:
-    """Undo the last change that stands, or every change after number TO. Later edits by others are kept."""
+    """Undo the last change that stands, or all after number TO. Later edits by others are kept."""
 
     def show(result: dict[str, Any]) -> Iterator[str]:
         yield from resume_lines(result)

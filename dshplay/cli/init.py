@@ -14,7 +14,7 @@ from dshplay.errors import Problem
 @click.argument("directory", default=".", type=click.Path(path_type=Path, file_okay=False))
 @click.option("--refresh", is_flag=True, help="Only write again the editor's schemas and the copy of dshplay for CI.")
 def init(directory: Path, refresh: bool) -> None:
-    """Start a team's project, with a provider, an MCP server, a skill, a preset and a CI workflow."""
+    """Start a team's project. It has a provider, an MCP server, a skill, a preset and a CI workflow."""
     from dshplay.authoring import starter  # start-up cost: `--help` imports every command
 
     files = starter.generated_files() | ({} if refresh else starter.own_files())

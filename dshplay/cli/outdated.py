@@ -18,7 +18,7 @@ from dshplay.cli import options
 def outdated(
     playbook: Path, inventory: tuple[str, ...], limit: str, extra_vars: tuple[str, ...], as_json: bool
 ) -> None:
-    """Show the bundles and skills that have something newer than dshplay.lock. No host is contacted."""
+    """Show the locked bundles and skills that have something newer. No host is contacted."""
     # Start-up cost: `--help` imports every command.
     from dshplay.authoring.outdated import compare
     from dshplay.cli.asking import table

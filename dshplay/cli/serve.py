@@ -41,7 +41,7 @@ def _stop_time(_context: click.Context, _option: click.Parameter, text: str) -> 
 )
 @options.extra_vars
 def serve(playbook: Path | None, home: str | None, stop_within: float, extra_vars: tuple[str, ...]) -> None:
-    """Apply a playbook, then run the harness in the foreground, as a container's first process."""
+    """Run the harness as a container's first process. A PLAYBOOK is applied first."""
     if sys.platform != "linux":
         raise Problem("`serve` is for Linux", "use `apply`, which runs the harness under this system's manager")
     if extra_vars and not playbook:

@@ -19,7 +19,7 @@ from dshplay.errors import Problem
 @click.option("--which", is_flag=True, help="Print the path of the harness, and run nothing.")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="-- ARGS")
 def dsh(home: str | None, which: bool, arguments: tuple[str, ...]) -> None:
-    """Run the home's own harness on this machine, with its service's environment."""
+    """Run the home's own harness on this machine. It gets its service's environment."""
     # Start-up cost: `--help` imports every command.
     import subprocess
 
@@ -51,7 +51,7 @@ def dsh(home: str | None, which: bool, arguments: tuple[str, ...]) -> None:
 @click.option("-C", "--check", is_flag=True, help="Say what would be removed, and remove nothing.")
 @click.option("--unrecorded", is_flag=True, help="Also releases that a home may use of which the store has no record.")
 def clean(check: bool, unrecorded: bool, **where: Any) -> None:
-    """Remove from the store the harness releases and the copies of dshplay that no home or history needs."""
+    """Free disk space. This removes the harness releases and copies of dshplay that no home or history needs."""
 
     def show(result: dict[str, Any]) -> Iterator[str]:
         for item in result["removed"]:
