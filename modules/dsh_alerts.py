@@ -1,7 +1,7 @@
 import re
 from typing import Literal
 
-from dshplay.api import BadArgument, Host, Module, Secret, arg, given
+from dshplay.api import BadArgument, Host, Module, Secret, arg, given, programs
 
 _LOGIN_AND_SERVER = r"(?:[^/?#@]*@)?(?:\[[0-9a-f:.]+\]|[\w.-]+)(?::([0-9]{1,5}))?"
 
@@ -40,10 +40,22 @@ class DshAlerts(Module):
         if self.state == "absent":
             host.service.set_policy("alerts", None)
             return
+        receiver = {"url": self.url.strip()} if self.url else {"command": self._found_command(host)}
+        host.service.set_policy("alerts", given(self) | receiver)
+
+    def _found_command(self, host: Host) -> list[str]:
+        """Check it now, since its first run is when something else has gone wrong."""
         host.refuse_secrets(self.command, "a file that the command reads, or use `url`")
-        if self.command and " " in self.command[0] and not host.exists(host.path(self.command[0])):
-            raise BadArgument("command", "no shell reads this", "write a list, such as [logger, --tag, dshplay]")
-        host.service.set_policy("alerts", given(self) | ({"url": self.url.strip()} if self.url else {}))
+        program, *arguments = self.command
+        if "/" in program or "\\" in program:
+            program = str(host.path(program))
+            is_there = host.exists(host.path(program))
+        else:
+            is_there = programs.which(program) is not None
+        if not (host.is_rehearsal or is_there):
+            fix = "install it above this task; no shell reads `command`, so write a list such as [logger, -t, dshplay]"
+            raise BadArgument("command", f"there is no program {program}", fix)
+        return [program, *arguments]
 
 
 def _is_webhook(url: str) -> bool:

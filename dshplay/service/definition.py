@@ -1,4 +1,4 @@
-"""Staging what a service consists of. The commit then makes the running processes follow."""
+"""Stages the files that define a service. The commit then starts or stops its processes to match."""
 
 from __future__ import annotations
 

@@ -27,6 +27,14 @@ def test_bad_arguments_are_refused_at_their_line(site, arguments, said):
     assert said in output and "play.yml:5" in output and TOKEN not in output
 
 
+def test_a_command_must_be_there_and_may_come_from_the_same_play(site):
+    assert "no shell reads `command`" in site.refused(f"{SERVICE}- dsh_alerts: {{command: logger -t dshplay}}")
+    script = "- copy: {dest: '~/notify', content: '#!/bin/sh', mode: '0700'}\n"
+    site.apply(f"{SERVICE}{script}- dsh_alerts: {{command: ['~/notify', now]}}")
+    stored = json.loads((site.home / ".dshplay/policy.json").read_text())
+    assert stored["alerts"] == {"command": [str(site.user / "notify"), "now"]}
+
+
 def test_the_module_takes_each_event_that_the_keeper_has(site):
     site.playbook(f"{SERVICE}- dsh_alerts: {{command: [mail], events: [{', '.join(AlertEvent)}]}}")
     site.run("apply", "play.yml", "--syntax-check")

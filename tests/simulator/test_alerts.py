@@ -215,7 +215,7 @@ def test_a_power_action_that_fails_recovers_only_when_one_has_worked(root, recei
 
 
 def test_only_the_chosen_events_are_sent(root, receiver):
-    with watched(root, alerts="- dsh_alerts: {command: [mail], events: [crash_loop]}\n") as world:
+    with watched(root, alerts="- dsh_alerts: {command: [cat], events: [crash_loop]}\n") as world:
         apply(world, ROW)
         for _ in range(3):
             crash(world)

@@ -14,7 +14,7 @@ from support.simulator.world import World
 
 # With fewer, the list of crashes would not be full halfway.
 ROUNDS = max(200, int(os.environ.get("ENDURANCE_ROUNDS", 0)))
-POLICIES = "- dsh_alerts: {command: [mail]}\n- dsh_power_policy: {commands: {sleep: [/bin/sh]}}\n"
+POLICIES = "- dsh_alerts: {command: [cat]}\n- dsh_power_policy: {commands: {sleep: [/bin/sh]}}\n"
 OUTSIDE = (type, ModuleType, FunctionType, World, Machine, Process, SimpleNamespace)  # the last is its server
 
 
