@@ -78,11 +78,10 @@ def test_nothing_grows(live):
             one_round(live, number)
             if number + 1 in (ROUNDS // (2 * CYCLE) * CYCLE, ROUNDS // CYCLE * CYCLE):
                 live.until(lambda: not live.run("status", "--json").host["alerts"]["waiting"])
-                places = state, site.profile, site.profile / ".dshplay", own_store, site.user
+                # Not the harness's sessions, nor pnpm's store, which grow with the work and are not dshplay's to delete.
+                places = state, site.profile, site.profile / ".dshplay", own_store, site.user / ".local/state"
                 measured.append(stored_under(*places))
                 measured[-1].update(of_process(keeper))
-                for name in ("files", "bytes"):  # the harness's own sessions grow with the agent's work
-                    del measured[-1][f"{name} in user/.dsh"]
     print(*(f"{name}: {measured[0][name]}, then {figure}" for name, figure in sorted(measured[1].items())), sep="\n")
     assert live.status()["keeper"]["pid"] == keeper and hook.events().count("rollback") == sum(
         each % CYCLE in (1, 2) for each in range(ROUNDS)
