@@ -1,5 +1,8 @@
-// The routes that the page and scripts call. The keeper answers all but the health route.
+// The routes that the page and scripts call. The keeper answers all but the health route and the page's own files.
+import fs from "node:fs/promises";
 
+const PAGE_FILES = new URL("page/", import.meta.url);
+const TYPES = { mjs: "text/javascript", css: "text/css" };
 const LARGEST_BODY = 8192;
 
 function respond(response, status, body) {
@@ -21,9 +24,21 @@ async function readBody(request) {
   }
 }
 
-/** Returns `offer(methods)`, which serves each path in `methods`. Only its first call counts. */
+/** Serves /__dshplay/ATTEMPT/NAME from page/. client.js says what the attempt is for. */
+async function servePageFile(request, response, refusal) {
+  if (refusal) return respond(response, refusal, { error: "refused" });
+  const [, name, extension] = /\/__dshplay\/\d+\/([a-z-]+\.(mjs|css))$/.exec(request.url) ?? [];
+  const content = name && (await fs.readFile(new URL(name, PAGE_FILES)).catch(() => undefined));
+  if (!content) return respond(response, 404, { error: "there is no such file" });
+  response.writeHead(200, { "content-type": `${TYPES[extension]}; charset=utf-8`, "cache-control": "no-store" });
+  response.end(content);
+}
+
+/** Serves the page's files. Returns `offer(methods)`, which serves the health route and each new path in `methods`. */
 export function routeOffer(web, link, bootId) {
-  let isOffered = false;
+  web.serve([{ path: "/__dshplay", isPrefix: true, handle: servePageFile }]);
+  const health = { path: "/__dsh_health", isPublic: true, handle: (_request, response) => respond(response, 200, { token: bootId }) };
+  const offered = new Set();
   const passOn = (path, method) => async (request, response, refusal) => {
     if (refusal) return respond(response, refusal, { error: "refused" });
     if (request.method !== method) return respond(response, 405, { error: `use ${method}` });
@@ -37,9 +52,9 @@ export function routeOffer(web, link, bootId) {
     }
   };
   return (methods) => {
-    if (isOffered) return;
-    isOffered = true;
-    const health = { path: "/__dsh_health", isPublic: true, handle: (_request, response) => respond(response, 200, { token: bootId }) };
-    web.serve([...Object.entries(methods).map(([path, method]) => ({ path, handle: passOn(path, method) })), health]);
+    const routes = [...Object.entries(methods).map(([path, method]) => ({ path, handle: passOn(path, method) })), health];
+    const fresh = routes.filter(({ path }) => !offered.has(path));
+    for (const { path } of fresh) offered.add(path);
+    if (fresh.length) web.serve(fresh);
   };
 }

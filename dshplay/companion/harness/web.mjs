@@ -26,13 +26,13 @@ export function web(ctx) {
   return {
     loginUrl: () => loginUrl(ctx),
 
-    /** Each route is `{ path, isPublic, handle(request, response, refusal) }`. */
+    /** Each route is `{ path, isPrefix, isPublic, handle(request, response, refusal) }`. */
     serve(routes) {
       ctx.inject(["webServer", "connection"], (inner) => {
-        for (const { path, isPublic, handle } of routes) {
+        for (const { path, isPrefix, isPublic, handle } of routes) {
           const handler = (request, response, peer) => handle(request, response, isPublic ? undefined : refusalOf(inner.connection, request, peer));
           try {
-            inner.effect(() => inner.webServer.register({ kind: "exact", path, handler, auth: isPublic ? "anonymous" : "required" }));
+            inner.effect(() => inner.webServer.register({ kind: isPrefix ? "prefix" : "exact", path, handler, auth: isPublic ? "anonymous" : "required" }));
           } catch {
             // A community plugin has this route already.
           }

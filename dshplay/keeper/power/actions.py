@@ -14,6 +14,7 @@ from dshplay.system import programs
 
 # How long agents stay held after the action, in case the machine does not go down after all.
 _HOLD, _HOLD_AFTER_OWN_COMMAND = 60, 2
+_CHECK_COMMANDS = "check `commands` in dsh_power_policy"
 
 
 async def check_permission(policy: PowerPolicy, action: str) -> None:
@@ -24,7 +25,7 @@ async def check_permission(policy: PowerPolicy, action: str) -> None:
     elif not programs.which(policy.commands[action][0]):
         program = policy.commands[action][0]
         message = f"the command for {action}, {program}, is not there"
-        raise PowerProblem(Refusal.NO_COMMAND, message, "check `commands`", subject=program)
+        raise PowerProblem(Refusal.NO_COMMAND, message, _CHECK_COMMANDS, subject=program)
 
 
 async def carry_out(policy: PowerPolicy, action: str) -> None:
@@ -33,7 +34,7 @@ async def carry_out(policy: PowerPolicy, action: str) -> None:
         if finished.rc:
             program, said = os.path.basename(command[0]), finished.tail(3)
             message = f"{program} exited with {finished.rc}: {said}"
-            raise PowerProblem(Refusal.COMMAND_FAILED, message, "check `commands`", subject=program, said=said)
+            raise PowerProblem(Refusal.COMMAND_FAILED, message, _CHECK_COMMANDS, subject=program, said=said)
     else:
         await asyncio.to_thread(backend.act, action)
 

@@ -1,0 +1,181 @@
+// The controls' words in English. chinese.mjs has the same keys.
+import { code, sentence, spanIn } from "./markup.mjs";
+
+const VERBS = { shutdown: "shuts down", sleep: "sleeps", reboot: "reboots" };
+const NOUNS = { shutdown: "Shutdown", sleep: "Sleep", reboot: "Reboot" };
+const DONE = { shutdown: "shut down", sleep: "gone to sleep", reboot: "begun to reboot" };
+const TURN_ENDS = { error: "ended in an error", aborted: "was stopped", blocked: "was blocked", "max-tokens": "was cut short" };
+const WAYS = { live: "without a pause", reload: "with a reload", restart: "with a restart", start: "and started the harness" };
+const quoted = (title) => `“${title}”`;
+
+export const english = {
+  locale: (preferred) => (preferred.startsWith("en") ? preferred : "en"),
+  span: (seconds) => spanIn(seconds, "min", "s"),
+  panel: "Harness and power",
+  close: "Close",
+  cancel: "Cancel",
+  cancelling: "Cancelling…",
+  dismiss: "Dismiss",
+  original: "Original message",
+
+  // The harness
+  stateLabel: (state) => `Harness: ${state}`,
+  states: {
+    connecting: "Connecting",
+    online: "Online",
+    restarting: "Restarting",
+    changing: "Applying a change",
+    degraded: "Degraded",
+    "not-restarted": "Did not restart",
+    held: "Work is held",
+    offline: "Offline",
+    "no-keeper": "Keeper away",
+    "signed-out": "Signed out",
+  },
+  stateNotes: {
+    connecting: "Asking the host.",
+    online: "Running work carries on after a restart.",
+    restarting: "Running steps finish first. The work then carries on.",
+    changing: "Agents may pause for a moment, then carry on.",
+    degraded: "The harness runs, but an agent could not work in it.",
+    "not-restarted": "The harness still runs as it did before.",
+    held: "The harness is online. Some interrupted work waits for you.",
+    offline: "The host does not answer. This page reconnects by itself.",
+    "no-keeper": "The harness runs, but dshplay’s keeper does not answer. It usually returns within seconds.",
+    "signed-out": `This page’s login has ended. Open the address that ${code("dshplay url")} prints.`,
+  },
+  restart: "Restart",
+  notRestarted: "The harness did not restart",
+  restartCanBeRetried: "The last restart did not happen. What stood in its way has changed, so you can try again.",
+  needsRestartByHand: "A change takes effect once you quit the application and open it again.",
+  filesLost: "Attachments were lost in the restart",
+  attachAgain: (names) => `This browser could not store ${names.map(code).join(", ")}. Please attach again.`,
+  waitingFor: "Waiting for",
+  andMore: (count) => `and ${count} more`,
+  inSession: (what, title) => `${what} in ${quoted(title)}`,
+  waits: {
+    tool: (name) => `the tool call ${code(name)}`,
+    job: (command) => `the background job ${code(command)}`,
+    terminal: (command) => `the terminal command ${code(command)}`,
+    room: () => "room on the disk",
+    stream: () => "the model’s answer",
+    compaction: () => "a compaction",
+    step: () => "a step",
+    person: () => "your approval or answer",
+    turn: () => "the running turn",
+    goal: () => "the goal",
+    subagent: () => "a subagent",
+    unknown_state: () => "work that cannot be paused safely",
+    silent: () => "the harness, which does not answer",
+    unknown_protocol: () => "the harness, whose companion is of another release",
+    unseen: () => "the harness, which cannot be seen",
+    resume: (title) => `work in ${quoted(title)} that is about to go on`,
+    change: () => "a change to the harness",
+    other_harness: (which) => `another harness (${which})`,
+    unseen_home: (home) => `the harness in ${code(home)}, which cannot be seen`,
+    other_home: () => "work in another harness on this machine",
+    first_work: () => "work to begin",
+    last_instant: () => "work that has just begun",
+  },
+
+  // Paused and held work
+  paused: "Paused",
+  pauses: {
+    restart: "The harness is about to restart. This agent carries on afterwards.",
+    change: "A change is being applied. This agent carries on afterwards.",
+    power: "The machine is about to power down. This agent’s work is kept.",
+    neighbour: "Another harness is about to power this machine down. This agent’s work is kept.",
+    disk: "The disk is full. This agent carries on once there is room.",
+  },
+  heldWork: "Held work",
+  held: "Held",
+  resume: "Resume",
+  resumeLabel: (title) => `Resume ${quoted(title)}`,
+  heldFor: {
+    crashes: "The harness crashed again and again during this work.",
+    age: "It was interrupted too long ago to resume unasked.",
+    "goal-age": "Its goal was interrupted too long ago to resume unasked.",
+    "subagent-queue": "Its queued prompts would wake the subagent.",
+    failure: "Resuming it has failed.",
+    other: "It was interrupted, and was not resumed by itself.",
+  },
+
+  // The past
+  lastChange: "Last change",
+  lastRestart: "Last restart",
+  keptForLater: "Postponed",
+  changes: {
+    applied: (way) => ["Applied", WAYS[way]].filter(Boolean).join(" "),
+    undone: () => "Failed, and was undone",
+    rollback: () => "Rolled back",
+    "crash-rollback": () => "Rolled back, because the harness kept crashing",
+  },
+  postponed: "A change waits for long-running work to end",
+  postponedFailed: `A postponed change has failed; see ${code("dshplay status")}`,
+
+  // Power
+  power: "Power",
+  powerLabel: (action) => (action ? `Power: ${NOUNS[action].toLowerCase()} is armed` : "Power"),
+  powerFailedLabel: "Power: the action failed",
+  actions: { shutdown: "Shut down", sleep: "Sleep", reboot: "Reboot" },
+  actionNouns: NOUNS,
+  action: "Action",
+  grace: "Countdown",
+  arm: "Arm",
+  amend: "Update",
+  armNote: "The countdown starts when all work has finished.",
+  armNoteWhileIdle: "With nothing running, the countdown starts at once.",
+  armed: (action) => `${NOUNS[action]} is armed`,
+  afterWork: (action, span) => `The machine ${VERBS[action]} ${span} after all work has finished.`,
+  afterNextWork: (action, span) => `Nothing happens until new work has begun. The machine ${VERBS[action]} ${span} after that has finished.`,
+  nowWaitsFor: (what) => `Waiting for ${what}.`,
+  deadlineActs: (action, time) => `At ${time} it ${VERBS[action]} even if work is still running.`,
+  deadlineSkips: (time) => `It is skipped if work is still running at ${time}.`,
+  onlyOnSuccess: (title) => `It is called off if ${title ? `the task in ${quoted(title)}` : "a task"} fails or is stopped.`,
+  misses: (title, time) => `The scheduled task ${quoted(title)} (${time}) would be missed.`,
+  nextScheduled: (action, time) => `Next scheduled: ${NOUNS[action].toLowerCase()}, ${time}.`,
+  powerFailed: (action) => `${NOUNS[action] ?? "The power action"} failed`,
+  notArmed: "Could not arm",
+  endings: {
+    "carried-out": (action) => `${NOUNS[action]} was carried out`,
+    cancelled: (action) => `${NOUNS[action]} was cancelled`,
+    disarmed: (action) => `${NOUNS[action]} was called off`,
+    skipped: (action) => `${NOUNS[action]} was skipped`,
+    void: (action) => `${NOUNS[action]} is no longer armed`,
+  },
+  endingCauses: {
+    disarmed: (title, turnEnd) => `The task in ${quoted(title)} ${TURN_ENDS[turnEnd]}, so the machine stays on.`,
+    skipped: () => "Work was still running at the deadline.",
+    void: () => "The machine has rebooted or slept since it was armed.",
+  },
+
+  // The countdown
+  about: { shutdown: "The machine is about to shut down", sleep: "The machine is about to sleep", reboot: "The machine is about to reboot" },
+  workHasFinished: "All work has finished.",
+  deadlineIsNear: "The deadline is near. Running work is paused first.",
+  draining: "Pausing the agents first.",
+  acting: { shutdown: "Shutting down", sleep: "Going to sleep", reboot: "Rebooting" },
+  actingNote: "The agents’ work is saved.",
+  gone: (action, isConfirmed) => (isConfirmed ? `The machine has ${DONE[action]}` : "The host no longer answers"),
+  goneNote: (action, isConfirmed) => `${isConfirmed ? "" : `It has probably ${DONE[action]}. `}This page reconnects when it is back.`,
+  stalled: "The keeper is away. The countdown starts again when it returns.",
+  outOfContact: "The host does not answer. The countdown may still be running there.",
+  cancelNotThrough: "Not cancelled yet",
+  cancelRetrying: `The cancel has not reached the host, and is being sent again. You can also run ${code("dshplay power cancel")} there.`,
+  cancelLate: "The cancel came too late",
+
+  // For any other failure, the keeper's own English is the more exact.
+  failures: {
+    "contact-none": () => ({ why: "The host does not answer.", fix: "Check the connection, and try again." }),
+    "contact-no-keeper": () => ({ why: "dshplay’s keeper does not answer.", fix: "Try again in a few seconds." }),
+    "contact-signed-out": () => ({ why: "This page’s login has ended.", fix: `Open the address that ${code("dshplay url")} prints.` }),
+    "drain-timeout": ({ waits }) => ({
+      why: `It gave up waiting for ${waits.join(", and for ")}.`,
+      fix: `Restart when that has ended, or raise ${code("drain_timeout")}. ${code("dshplay restart --force")} cuts it off.`,
+    }),
+  },
+  otherFailure: ({ message = "it failed", fix, file, line }) => ({
+    why: sentence(message) + (file ? ` See line ${line} of ${code(file)}.` : ""),
+    fix: fix ? sentence(fix) : `See ${code("dshplay logs")} on the host.`,
+  }),
+};
