@@ -6,7 +6,9 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -44,6 +46,19 @@ def start(argv: Sequence[str], **streams: Any) -> subprocess.Popen[bytes]:
             f"reaching a host needs OpenSSH's client, and there is no '{argv[0]}'",
             "install it: the package openssh-client, or on Windows the optional feature OpenSSH Client",
         ) from None
+    except OSError as error:
+        raise Problem(f"cannot run {argv[0]}: {error.strerror}") from None
+
+
+def make_room_for(clients: int) -> None:
+    """Raise the limit on open files, if this many clients' pipes need it. On macOS it starts at 256."""
+    if sys.platform != "win32":
+        import resource
+
+        needed, (soft, hard) = 100 + 12 * clients, resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < needed:
+            with suppress(OSError, ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (min(needed, hard) if hard >= 0 else needed, hard))
 
 
 def command_line(argv: list[str]) -> str:
@@ -98,8 +113,7 @@ class Route:
         """The options for a run that nobody types into. None of them touches keys, trust or algorithms."""
         ours = {name: value for name, value in _FOR_PEOPLE.items() if self.setting(name, value) != value}
         ours["batchmode"] = "yes"
-        if self.setting("loglevel") != "INFO":
-            ours["loglevel"] = "INFO"  # a failure is explained by what ssh says
+        ours["loglevel"] = "INFO"  # a failure is explained by what ssh says
         if self.setting("connecttimeout") == "none":
             ours["connecttimeout"] = str(CONNECT_WAIT)
         if self.setting("serveraliveinterval") == "0":

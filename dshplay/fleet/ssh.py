@@ -53,8 +53,6 @@ class Trip:
             return self._answer(route, attempt)
         except Problem as problem:
             return Answer("unreachable", message=str(problem))
-        except OSError as error:
-            return Answer("unreachable", message=f"cannot run ssh: {error.strerror}")
 
     def _get_through(self, route: Route, python: str, is_cancelled: Callable[[], bool]) -> _Attempt:
         """Run the request. It is tried again only while none of it has left this machine."""

@@ -48,7 +48,11 @@ class Transport:
                 ask(target, request)
             return answers
         from dshplay.fleet.crew import Crew  # start-up cost
+        from dshplay.fleet.openssh import make_room_for
 
+        make_room_for(min(self.forks, len(requests)))
+        if len(requests) <= self.forks:  # this machine last, since no host starts while it is served
+            requests = sorted(requests, key=lambda each: each[0].connection is None)
         with self._interruptible(), Crew(self.forks) as self._crew:
             for target, request in requests:
                 self._crew.wait_for_room()

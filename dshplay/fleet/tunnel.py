@@ -6,10 +6,12 @@ Its near end is on 127.0.0.1. The harness accepts a loopback Host header with an
 from __future__ import annotations
 
 import socket
+import ssl
 import zlib
 from collections.abc import Callable
 from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException
+from functools import partial
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
 
 from dshplay.errors import Problem
@@ -21,6 +23,7 @@ from dshplay.system.native import WINDOWS
 from dshplay.wire.request import Request
 
 _NEAR = "127.0.0.1"
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 _USUAL_PORTS = range(20_000, 30_000)
 
 
@@ -40,10 +43,10 @@ def keep_tunnel(
         nonlocal has_opened
         if not has_opened:
             has_opened = True
-            _check_it_answers(near_port, target.name)
+            _check_it_answers(near_port, far.scheme == "https", target.name)
             ready(far._replace(netloc=f"{_NEAR}:{near_port}").geturl())
 
-    forward = f"{_NEAR}:{near_port}:[{far_host}]:{far.port or 80}"
+    forward = f"{_NEAR}:{near_port}:[{far_host}]:{far.port or _DEFAULT_PORTS[far.scheme]}"
     answer = Trip(target._replace(become_user=None), Request("stay", {}), hear, forward).make(ssh_config)
     return Answer("unreachable", message="the tunnel's link was lost") if answer.status == "unknown" else answer
 
@@ -59,9 +62,13 @@ def _free_port(wanted: int | None, page: str) -> int:
     raise Problem(f"port {wanted} of this machine is not free", "choose another, or leave --port out")
 
 
-def _check_it_answers(port: int, host: str) -> None:
+def _check_it_answers(port: int, is_encrypted: bool, host: str) -> None:
+    """ssh accepts a connection even if the host will not forward it, and then closes it at once."""
+    unchecked = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # nothing secret is sent, and the browser checks for itself
+    unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
+    connect = partial(HTTPSConnection, context=unchecked) if is_encrypted else HTTPConnection
     try:
-        with closing(HTTPConnection(_NEAR, port, timeout=SILENCE)) as page:
+        with closing(connect(_NEAR, port, timeout=SILENCE)) as page:
             page.request("HEAD", "/")
             page.getresponse()
     except (OSError, HTTPException):

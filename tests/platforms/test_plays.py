@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from support import ssh_bridge
 
 from dshplay.stage.entries import look
 from dshplay.system.native import WINDOWS
@@ -85,6 +86,10 @@ def test_as_an_ssh_target_whose_shell_is_cmd(site):
 
 @pytest.mark.skipif("LINUX_HOST_SSH_CONFIG" not in os.environ, reason="it needs a Linux host")
 def test_as_the_controller_of_a_linux_host(site):
+    if "SSH_BRIDGE" in os.environ:  # wine has no ssh.exe
+        ssh_bridge.install(site.root / "ssh")
+        site.env["PATH"] = f"{site.root / 'ssh'};{site.env['PATH']}"
+        site.env["PYTHONPATH"] += f";{site.root / 'ssh'}"
     site.write("files/folder/é.txt", "text")
     tasks = "[copy: {src: folder, dest: '~/'}, assert: {that: \"ansible_system == 'Linux'\"}, {command: cat folder/é.txt, changed_when: false}]"
     site.write("site.yml", f"- {{hosts: all, tasks: {tasks}}}")

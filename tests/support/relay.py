@@ -53,5 +53,8 @@ class Relay:
                 each.shutdown(socket.SHUT_RDWR)
 
     def close(self):
+        # Closing alone leaves the thread in accept(), where it can take connections from the descriptor's next owner.
+        with suppress(OSError):
+            self._server.shutdown(socket.SHUT_RDWR)
         self._server.close()
         self.cut()

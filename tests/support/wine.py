@@ -13,7 +13,7 @@ from pathlib import Path
 
 from dshplay import store
 from dshplay.store import runtime
-from support import CURRENT, ROOT, debian_image, tool
+from support import CURRENT, ROOT, debian_image, ssh_bridge, tool
 from support.registry import Registry
 from support.sshd import Sshd
 
@@ -54,7 +54,8 @@ def _inside(image, windows, work, arguments):
     for tarball in windows.glob("*.tgz"):
         registry.publish(tarball)
     sshd = Sshd(work / "sshd", {"HOME": work, "DSHPLAY_STORE": work / "store"})
-    sshd.config.write_text(sshd.config.read_text().replace(str(work), "Z:/mnt/work"))
+    config = r"Z:\mnt\work\sshd\ssh_config"
+    bridge = ssh_bridge.serve(lambda word: str(sshd.config) if word == config else word)
     env = {
         "PATH": "/usr/bin:/usr/sbin",
         "LANG": "C.UTF-8",
@@ -70,7 +71,8 @@ def _inside(image, windows, work, arguments):
         "npm_config_registry": registry.url,
         "DSHPLAY_STORE": r"C:\the störe",
         "PKG_NATIVE_CACHE_PATH": r"C:\native",
-        "LINUX_HOST_SSH_CONFIG": r"Z:\mnt\work\sshd\ssh_config",
+        "LINUX_HOST_SSH_CONFIG": config,
+        "SSH_BRIDGE": str(bridge),
     }
     pytest = [
         "/mnt/windows/python/python.exe",

@@ -37,6 +37,11 @@ class LenientParser(yaml.BaseLoader):
         self.text = text + "\0"
         self.scanner: Any = self  # PyYAML's scanner methods have no type stubs
 
+    def check_printable(self, data: str) -> None:
+        # PyYAML's pattern takes 2 ms to compile, and accepts all that Python calls printable.
+        if not data.replace("\n", "").isprintable():
+            super().check_printable(data)
+
     def _at_line_start(self) -> bool:
         return not self.text[self.index - self.column : self.index].strip(" \t")
 
