@@ -53,5 +53,5 @@ class Command(Running, Action):
         converse = partial(programs.converse, responses=self.responses) if self.responses else None
         return self.execute(host, argv, converse)
 
-    def details(self, host: Host, result: Result) -> Result:
+    def more_to_register(self, host: Host, result: Result) -> Result:
         return {"cmd": self._words()}

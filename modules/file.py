@@ -53,7 +53,7 @@ class File(Attributes, Module):
             self._set(host, path)
         return dict.fromkeys(("path", "dest"), as_written(host, self.path))
 
-    def details(self, host: Host, result: Result) -> Result:
+    def more_to_register(self, host: Host, result: Result) -> Result:
         found = describe_file(host, host.path(self.path), follow=self.src is None)
         return found | ({"src": as_written(host, self.src)} if self.src else {})
 

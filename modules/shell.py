@@ -23,5 +23,5 @@ class Shell(Running, Action):
             raise BadArgument("executable", "Windows has no /bin/sh", "name a shell that takes -c, such as powershell")
         return self.execute(host, [self.executable, "-c", self.cmd])
 
-    def details(self, host: Host, result: Result) -> Result:
+    def more_to_register(self, host: Host, result: Result) -> Result:
         return {"cmd": self.cmd}

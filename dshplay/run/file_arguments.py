@@ -185,7 +185,7 @@ class Placing(Replacing):
         self.set_attributes(host, path)
         return result
 
-    def details(self, host: Host, result: Result) -> Result:
+    def more_to_register(self, host: Host, result: Result) -> Result:
         import hashlib  # start-up cost
 
         path = host.path(result["dest"])

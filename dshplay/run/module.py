@@ -59,7 +59,7 @@ class Module(Arguments):
         """The task has changed if it wrote to the stage. The result is what `register` keeps."""
         raise NotImplementedError
 
-    def details(self, host: Host, result: Result) -> Result:
+    def more_to_register(self, host: Host, result: Result) -> Result:
         """More keys for the result. This is asked only if the task has `register`, so it may take time."""
         return {}
 

@@ -387,7 +387,7 @@ class TaskRunner:
         return {"changed": changed, "failed": False, **result}, shown
 
     def _detailed(self, task: Task, instance: Module, result: Result) -> Result:
-        return instance.details(self._play.host, result) | result if task.register else result
+        return instance.more_to_register(self._play.host, result) | result if task.register else result
 
     def _judge(self, task: Task, call: Call, result: Result) -> None:
         for key, conditions in (("changed", task.changed_when), ("failed", task.failed_when)):
