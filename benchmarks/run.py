@@ -9,6 +9,7 @@ import converge
 import fleet
 import pauses
 import restart
+import roles
 import team
 import validate
 from timing import row
@@ -16,6 +17,7 @@ from timing import row
 PARTS = {
     "local": converge.local,
     "team": team.run,
+    "roles": roles.run,
     "validate": validate.run,
     "restart": restart.run,
     "pauses": pauses.run,

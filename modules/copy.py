@@ -47,7 +47,7 @@ class Copy(Placing, Module):
             return self._copy_on_host(host, self.src)
         if self.src is None:
             is_text = isinstance(self.content, str | bool)
-            text = str(self.content) if is_text else json.dumps(as_tested(self.content), ensure_ascii=False)
+            text = str(self.content) if is_text else json.dumps(as_tested(self.content))
             return self._put_file(host, None, text.encode(), None)
         if self.src.content is not None:
             return self._put_file(host, self.src.name, self.src.content, self.src.modes.get(""))

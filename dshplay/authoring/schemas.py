@@ -104,7 +104,7 @@ def _playbook_schema() -> Schema:
     tasks: Schema = {"type": ["array", "null"], "items": {"$ref": "#/definitions/task"}}
     play = _described(keywords.PLAY)
     play |= {key: play[key] | tasks for key in ("pre_tasks", "tasks", "post_tasks", "handlers")}
-    imported = _object({key: {} for key in ("import_playbook", "name", "vars", "when", "tags")}, ("import_playbook",))
+    imported = _object({key: {} for key in keywords.IMPORT_PLAYBOOK}, ("import_playbook",))
     return {"type": "array", "items": {"anyOf": [_object(play, ("hosts",)), imported]}, "definitions": {"task": task}}
 
 

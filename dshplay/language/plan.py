@@ -71,6 +71,8 @@ class Call(NamedTuple):
 
 
 class Loop(NamedTuple):
+    """A task's `loop` or `with_*`, and its `loop_control`."""
+
     items: Any
     position: Position
     lookup: str = ""  # as in `with_items`
@@ -109,6 +111,10 @@ class Task(NamedTuple):
     check_mode: bool | None = None
     run_once: bool = False
 
+    def alone(self, call: Call) -> "Task":
+        """One call of this task, for another process to run. It registers `result`, and leaves judging that to us."""
+        return Task(*self[:4], [call], register="result", no_log=self.no_log, check_mode=self.check_mode)
+
 
 class Block(NamedTuple):
     steps: list["Step"]
@@ -119,6 +125,9 @@ class Block(NamedTuple):
 class Flush(NamedTuple):
     """Run the handlers that have been notified."""
 
+    # By a handler's number, its steps as they are here, if a later `include_vars` changes them.
+    earlier_steps: dict[int, list["Step"]]
+
 
 class Later(NamedTuple):
     """Steps that the controller can plan only with the host's values. The host asks for them when it gets here."""
@@ -128,6 +137,8 @@ class Later(NamedTuple):
 
 
 class Home(NamedTuple):
+    """What `dsh_home`, `dsh_profile`, `dsh_bin` and `dsh_accept` say."""
+
     home: str | None
     profile: str
     dsh_bin: str | None
@@ -167,6 +178,8 @@ def walk(steps: list[Step]) -> Iterator[Step]:
             yield from walk([*step.steps, *step.rescue, *step.always])
         elif isinstance(step, InOtherHome):
             yield from step.tasks
+        elif isinstance(step, Flush):
+            yield from walk([each for steps in step.earlier_steps.values() for each in steps])
 
 
 class Plan(NamedTuple):

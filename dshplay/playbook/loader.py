@@ -164,7 +164,7 @@ class Loader:
             self._role_variables,
         )
 
-    def _read_handlers(self, file: File, node: Node | None, outer: Inherited, role: str = "") -> list[HandlerSource]:
+    def _read_handlers(self, file: File, node: Node | None, outer: Inherited) -> list[HandlerSource]:
         handlers, origin = [], object()
         for item in file.items(node, "handlers"):
             with collected(self.problems, file.position(item)):
@@ -173,7 +173,7 @@ class Loader:
                 for step in self._step(file, item, pairs, outer):
                     if isinstance(step, BlockSource | RoleSource):
                         raise file.problem(item, "a handler cannot be a block or a role", "use `include_tasks`")
-                    handlers.append(HandlerSource(step.name, listen, role, step.context, [step], origin))
+                    handlers.append(HandlerSource(step.name, listen, step.context, [step], origin))
         return handlers
 
     def _steps(self, file: File, node: Node | None, outer: Inherited) -> list[Source]:
@@ -192,30 +192,12 @@ class Loader:
         word = next((each for each in pairs if each in keywords.DIRECTIVES), None)
         if word is None:
             return [self._tasks.task(file, node, pairs, self.playbook.parent, context)]
-        directive, nodes = keywords.DIRECTIVES[word], nodes_of(pairs)
-        _check_words(file, pairs, (word, *directive.words), f"`{word}`", self.problems)
+        nodes = nodes_of(pairs)
+        _check_words(file, pairs, (word, *keywords.DIRECTIVES[word].words), f"`{word}`", self.problems)
         if word == "block":
             return [BlockSource(*(self._steps(file, nodes.get(key), context) for key in ("block", "rescue", "always")))]
-        given, place = nodes[word], file.position(nodes[word])
-        options = {} if isinstance(given.value, str) else file.pairs(given, f"`{word}`")
-        options |= file.pairs(nodes.get("args"), "`args`")
-        applied = (
-            _pairs(file, options.pop("apply")[1], "`apply`") if "apply" in options.keys() & directive.arguments else {}
-        )
-        _check_words(file, applied, keywords.SHARED, "`apply`", self.problems)
-        args = {name: file.data(item) for name, (_, item) in options.items()}
-        if isinstance(given.value, str):
-            args |= inline_arguments(file, given, directive.arguments[0], directive.arguments)
-        for unknown in sorted(args.keys() - {*directive.arguments}):
-            raise file.problem(
-                given, f"dshplay's `{word}` has no '{unknown}'", f"it takes {', '.join(directive.arguments)}"
-            )
-        if not args.get(directive.arguments[0]):
-            raise file.problem(given, f"`{word}` needs a {directive.arguments[0]}", "add one")
-        if word == "meta" and args["action"] not in ("flush_handlers", "noop"):
-            raise file.problem(
-                given, "dshplay's `meta` has only flush_handlers and noop", "guard later tasks with `when`"
-            )
+        place = file.position(nodes[word])
+        args, applied = self._directive_arguments(file, word, nodes)
         if word.startswith("import_"):
             with located(place):
                 rendered = {name: self._rendered(value, context) for name, value in args.items()}
@@ -235,6 +217,25 @@ class Loader:
         name = file.data(nodes["name"]) if "name" in nodes else None
         return [Directive(name, word, place, args, context, read_loop(file, pairs), load)]
 
+    def _directive_arguments(self, file: File, word: str, nodes: dict[str, Node]) -> tuple[dict[str, Any], Pairs]:
+        """The arguments of an import, an include or a `meta`, and the keywords under its `apply`."""
+        given, known = nodes[word], keywords.DIRECTIVES[word].arguments
+        options = {} if isinstance(given.value, str) else nodes_of(file.pairs(given, f"`{word}`"))
+        options |= nodes_of(file.pairs(nodes.get("args"), "`args`"))
+        applied = _pairs(file, options.pop("apply", None), "`apply`") if "apply" in known else {}
+        _check_words(file, applied, keywords.SHARED, "`apply`", self.problems)
+        args = {name: file.data(item) for name, item in options.items()}
+        if isinstance(given.value, str):
+            args |= inline_arguments(file, given, known[0], known)
+        for unknown in sorted(args.keys() - known):
+            raise file.problem(given, f"dshplay's `{word}` has no '{unknown}'", f"it takes {', '.join(known)}")
+        if not args.get(known[0]):
+            raise file.problem(given, f"`{word}` needs a {known[0]}", "add one")
+        if word == "meta" and args["action"] not in ("flush_handlers", "noop"):
+            message = "dshplay's `meta` has only flush_handlers and noop"
+            raise file.problem(given, message, "guard later tasks with `when`")
+        return args, applied
+
     def _load(self, file: File, word: str, args: dict[str, Any], context: Inherited) -> list[Source]:
         if word.endswith("_role"):
             return [self._role(str(args["name"]), context, {"allow_duplicates": True, **args})]
@@ -243,7 +244,7 @@ class Loader:
             tasks = self.reader.file(path)
             return self._steps(tasks, tasks.root, context._replace(search=(*context.search, path.parent)))
 
-    def _entry(self, file: File, node: Node, outer: Inherited) -> list[Source]:
+    def _entry(self, file: File, node: Node, outer: Inherited) -> list[RoleSource]:
         """Read an item of `roles` or `dependencies`. Any key that is no keyword is a parameter."""
         with collected(self.problems, file.position(node)):
             pairs = {"role": (node, node)} if isinstance(node.value, str) else _pairs(file, node, "a role")
@@ -284,12 +285,15 @@ class Loader:
             for folder in ("defaults", "vars")
         )
         about = {"role_name": name, "ansible_role_name": name, "role_path": str(path)}
-        context = outer._replace(
-            defaults=outer.defaults | defaults,
-            role_variables=outer.role_variables | variables | about,
-            search=(path, path / "tasks", *outer.search),
-        )
-        steps: list[Source] = []
+
+        def inside() -> Inherited:
+            return outer._replace(
+                defaults=outer.defaults | defaults,
+                role_variables=outer.role_variables | variables | about,
+                search=(path, path / "tasks", *outer.search),
+            )
+
+        dependencies: list[RoleSource] = []
         may_repeat = options.get("allow_duplicates", False)
         with self._inside(path / str(options.get("tasks_from", ""))):
             for file in map(self.reader.file, files("meta")):
@@ -297,16 +301,19 @@ class Loader:
                 if "allow_duplicates" in meta and "allow_duplicates" not in options:
                     may_repeat = meta["allow_duplicates"].value
                 for each in file.items(meta.get("dependencies"), "`dependencies`"):
-                    steps += self._entry(file, each, context)
+                    dependencies += self._entry(file, each, inside())
+            for dependency in reversed(dependencies):
+                defaults, variables = dependency.defaults | defaults, dependency.variables | variables
+            context, steps = inside(), list[Source](dependencies)
             self._defaults |= defaults
             self._role_variables |= variables
             for file in map(self.reader.file, files("handlers")):
-                self._handlers += self._read_handlers(file, file.root, context, name)
+                self._handlers += self._read_handlers(file, file.root, context)
             steps += self._argument_checks(path, str(options.get("tasks_from", "main")), context)
             for file in map(self.reader.file, files("tasks")):
                 steps += self._steps(file, file.root, context)
         identity = repr((path, options.get("tasks_from"), [*given]))
-        return RoleSource(None if arguments.convert(bool, may_repeat) else identity, steps)
+        return RoleSource(None if arguments.convert(bool, may_repeat) else identity, steps, defaults, variables)
 
     def _argument_checks(self, role: Path, entry_point: str, context: Inherited) -> list[Source]:
         for name in ("argument_specs", "main"):

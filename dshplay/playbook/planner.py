@@ -1,35 +1,20 @@
 """Turns one play into the plan for one host."""
 
-import re
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from dshplay.errors import Problem
-from dshplay.language.expressions import Scope
-from dshplay.language.plan import Flush, Handler, Later, Plan, Step
+from dshplay.language.plan import Handler, Later, Plan, Step
 from dshplay.language.values import NeedsHost
+from dshplay.playbook.connection import Connection, connection_to
 from dshplay.playbook.controller import LocalController
-from dshplay.playbook.inventory import SSH_ARGUMENTS, Host
-from dshplay.playbook.sources import PlaySource, Setting
+from dshplay.playbook.inventory import Host
+from dshplay.playbook.sources import PlaySource
 from dshplay.playbook.step_planner import StepPlanner
 from dshplay.playbook.task_planner import Delegation
-from dshplay.playbook.variables import HostState, Options, setting
+from dshplay.playbook.variables import HostState, Options
 
-__all__ = ["HostState", "Options", "Planner", "setting"]
-
-# ssh's options for a connection, by whether they take a value.
-_SWITCHES, _TAKES_VALUE = "[46AaCgKkMqTtvXxYy]*", "[BbcDEeFIiJLlmoPpRSw]"
-
-
-class Connection(NamedTuple):
-    """What the inventory tells ssh about a host. The user's ssh config says the rest."""
-
-    host: str
-    user: str | None = None
-    port: int | None = None
-    key_file: str | None = None
-    options: tuple[str, ...] = ()
-    program: str = "ssh"
+__all__ = ["Connection", "Errand", "HostState", "Options", "Planner", "Target"]
 
 
 class Target(NamedTuple):
@@ -49,58 +34,12 @@ class Errand(NamedTuple):
 
 
 class Planner(StepPlanner):
+    """Plans one play for one host. It is built in layers: variables, then one task, then steps, then the play."""
+
     batch: dict[str, Any] = {}  # the variables that tell of the play's other hosts
 
-    def is_local(self) -> bool:
-        kind, scope = Literal["local", "ssh"], self.scope()
-        chosen = self.variable(
-            scope, "ansible_connection", kind, setting(scope, self.play.settings, "connection", kind)
-        )
-        return chosen == "local" if chosen else self.host.is_this_machine
-
     def target(self, plan: Plan) -> Target:
-        return Target(self.host.name, None if self.is_local() else self._connection(), plan.python, plan.become_user)
-
-    def _connection(self) -> Connection:
-        scope = self.scope()
-        host = self.variable(scope, "ansible_host", str | None) or self.host.name
-        user = self.variable(scope, "ansible_user", str | None)
-        # ssh puts both into a ProxyCommand, which a shell runs.
-        for name, text, unfit in (("address", host, r"[\s\\]"), ("user", user or "", r"\\$")):
-            if re.search(rf"""^-|[\0-\x1f'"`;&<>|(){{}}]|\$.|{unfit}""", text):
-                message = f"{self.host.name}: its {name} has a character that ssh would read as an option or a command"
-                raise Problem(message, "check ansible_host and ansible_user", self.play.position, "bad-inventory")
-        return Connection(
-            host,
-            user,
-            self.variable(scope, "ansible_port", int | None),
-            self.variable(scope, "ansible_ssh_private_key_file", str | None),
-            tuple(word for name in SSH_ARGUMENTS if name in scope.variables for word in self._ssh_words(scope, name)),
-            self.variable(scope, "ansible_ssh_executable", str, "ssh"),
-        )
-
-    def _ssh_words(self, scope: Scope, name: str) -> list[str]:
-        import shlex  # start-up cost
-
-        place = self.host.inventory.place_of(name) or self.play.position
-        text = setting(scope, {name: Setting(scope.variables[name], place)}, name, str | None) or ""
-        if self.secrets_given(text).certain:
-            message = f"{name} holds a secret, which others could read on ssh's command line"
-            raise Problem(message, "put that option in your ssh config", self.play.position, "bad-inventory")
-        try:
-            words = shlex.split(text)
-        except ValueError:
-            raise Problem(f"{name} has a quote that is not closed", "close it", place, "bad-inventory") from None
-        rest = iter(words)
-        for word in rest:
-            # ssh would take a stray word for the host, and so go to another machine.
-            is_option = re.fullmatch(rf"-{_SWITCHES}(?:{_TAKES_VALUE}.*)?", word, re.DOTALL) and word != "-"
-            lacks_value = re.fullmatch(rf"-{_SWITCHES}{_TAKES_VALUE}", word) and next(rest, None) is None
-            if not is_option or lacks_value:
-                message = f"{name}: '{self.secrets.redact(word)}' is not a whole option for a connection"
-                raise Problem(message, "write options as ssh takes them: -o 'Name=a value'", place, "bad-inventory")
-        # A failure is explained by what ssh says, so it is neither silenced nor drowned.
-        return [word for word in words if not re.fullmatch("-[qv]+", word)]
+        return Target(self.host.name, None if self.is_local() else connection_to(self), plan.python, plan.become_user)
 
     def plan(self, problems: list[Problem]) -> Plan:
         """Plan the play, or else ask for the host's values if they decide the whole of it."""
@@ -125,8 +64,9 @@ class Planner(StepPlanner):
         self.is_offline = self.variable(self.scope(), "dsh_offline", bool, False) and not self.reader.offline
         steps = []
         for section in filter(None, self.play.sections):
-            steps += [*self.steps(section, problems), Flush()]
+            steps += [*self.steps(section, problems), self.flush()]
         handlers = self.handlers(problems)
+        self.plan_early_flushes()
         self.check_notified(problems)
         if not self.needs_facts:
             return self._plan(steps, handlers)
@@ -134,6 +74,7 @@ class Planner(StepPlanner):
         return self._plan([], [])._replace(later=Later(question, self.play.position))
 
     def _plan_again(self, included: dict[str, Any] | None, had_started: bool, values: dict[str, Any]) -> Plan:
+        """Plan the whole play anew, with the values that the host has sent."""
         again = Planner(self.play, self.host, self.options, self.controller, self.state)
         again.batch, self.state.has_started = self.batch, had_started
         again.learn(values, included)

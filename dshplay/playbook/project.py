@@ -13,10 +13,11 @@ from dshplay.language.plan import Plan
 from dshplay.playbook.controller import LocalController
 from dshplay.playbook.inventory import Host, Inventory, UnknownHost
 from dshplay.playbook.loader import Loader
-from dshplay.playbook.planner import HostState, Options, Planner, setting
+from dshplay.playbook.planner import Planner
 from dshplay.playbook.planner import Target as Target
 from dshplay.playbook.reading import UNOPENED_VAULT, File, Reader, text_value
 from dshplay.playbook.sources import Inherited, PlaySource
+from dshplay.playbook.variables import HostState, Options, setting
 
 
 class Rollout(NamedTuple):

@@ -27,6 +27,10 @@ class Inherited(NamedTuple):
     parameters: dict[str, Any] = {}  # of its role or include, and the loop's variables
     search: tuple[Path, ...] = ()  # where its files are, before the playbook's directory
 
+    @property
+    def role(self) -> str | None:
+        return self.role_variables.get("role_name")
+
 
 class TaskSource(NamedTuple):
     name: Any
@@ -56,6 +60,9 @@ class BlockSource(NamedTuple):
 class RoleSource(NamedTuple):
     identity: str | None  # roles with the same one run once
     steps: list["Source"]
+    # With those of its dependencies. A role that depends on it has them too.
+    defaults: dict[str, Any]
+    variables: dict[str, Any]
 
 
 class Directive(NamedTuple):
@@ -76,7 +83,6 @@ Source = TaskSource | BlockSource | RoleSource | Directive
 class HandlerSource(NamedTuple):
     name: Any
     listen: list[Any]
-    role: str
     context: Inherited
     steps: list[Source]
     origin: object  # the same for the handlers that were read as one list

@@ -23,12 +23,14 @@ from dshplay.language.plan import (
 )
 from dshplay.language.values import NeedsHost, Templated
 from dshplay.playbook.loader import MAX_DEPTH, MAX_TASKS
-from dshplay.playbook.sources import BlockSource, Directive, HandlerSource, RoleSource, Source, TaskSource
+from dshplay.playbook.sources import BlockSource, Directive, Inherited, RoleSource, Source, TaskSource
 from dshplay.playbook.task_planner import TaskPlanner
 from dshplay.playbook.variables import Guarded
 
 
 class StepPlanner(TaskPlanner):
+    """Walks a play's sources in order. Each problem is added to `problems`, and the walk goes on."""
+
     def steps(self, sources: list[Source], problems: list[Problem]) -> list[Step]:
         steps: list[Step] = []
         for step in (step for source in sources for step in self._step(source, problems)):
@@ -58,8 +60,8 @@ class StepPlanner(TaskPlanner):
         if (pattern := self.options.start_at) and not self.state.has_started:
             from fnmatch import fnmatchcase  # start-up cost
 
-            name = self.title(self.scope(source.context), source.name)
-            self.state.has_started = name == pattern or fnmatchcase(name, pattern)
+            names = self._names(source.name, source.context)
+            self.state.has_started = any(name == pattern or fnmatchcase(name, pattern) for name in names)
             if not self.state.has_started:
                 return False
         self.state.tags |= (tags := self.tags(source.context))
@@ -87,10 +89,8 @@ class StepPlanner(TaskPlanner):
         return steps
 
     def _now_or_later(self, source: TaskSource | Directive, problems: list[Problem]) -> list[Step]:
-        if self.state.is_uncertain:
-            return self._later(source)
         try:
-            return self._planned(source, problems)
+            return self._later(source) if self.state.is_uncertain else self._planned(source, problems)
         except NeedsHost as need:
             self.note_need(need)
             return self._later(source)
@@ -109,12 +109,12 @@ class StepPlanner(TaskPlanner):
     def _later(self, source: TaskSource | Directive) -> list[Step]:
         included = None if self.state.is_uncertain else self.state.included
         self.claim_unplanned(source)
-        self._note_names(source)
         if isinstance(source, Directive):
             self.state.is_uncertain |= source.word != "meta"  # it may define any variable
         return [Later(self.state.question(partial(self._answer, source, included, self.depth)), source.position)]
 
     def _answer(self, source: TaskSource | Directive, included: Any, depth: int, values: dict[str, Any]) -> Planned:
+        """Plan a late step, now that the host has got there and sent its `values`."""
         problems: list[Problem] = []
         steps: list[Step] = []
         self.learn(values, included)
@@ -152,7 +152,7 @@ class StepPlanner(TaskPlanner):
         self, source: Directive, args: dict[str, Any], turn: dict[str, Any], problems: list[Problem]
     ) -> list[Step]:
         if source.word == "meta":
-            return [Flush()] if args["action"] == "flush_handlers" else []
+            return [self.flush()] if args["action"] == "flush_handlers" else []
         if source.word == "include_vars":
             found = self.controller.variables(args["file"])
             self.secrets.update(self.reader.secrets)
@@ -175,6 +175,24 @@ class StepPlanner(TaskPlanner):
         finally:
             self.depth -= 1
 
+    def flush(self) -> Flush:
+        """A point at which handlers run, which `plan_early_flushes` may fill in."""
+        self.flushes.append((flush := Flush({}), self.state.included))
+        return flush
+
+    def plan_early_flushes(self) -> None:
+        """Handlers are planned last. Plan them again for each flush that comes before an `include_vars`."""
+        last = self.state.included
+        self.in_handler = self.may_not_run = True
+        for flush, included in list(self.flushes):
+            for number, source in enumerate(self.planned_handlers if included is not last else ()):
+                self.state.included, problems = included, list[Problem]()
+                steps = self.steps(source.steps, problems)
+                if not problems:  # else it needs those later variables, and is not meant to run here
+                    flush.earlier_steps[number] = steps
+        self.state.included = last
+        self.in_handler = self.may_not_run = False
+
     def handlers(self, problems: list[Problem]) -> list[Handler]:
         """Plan the handlers that have not been planned yet."""
         handlers: list[Handler] = []
@@ -182,7 +200,8 @@ class StepPlanner(TaskPlanner):
         self.in_handler = self.may_not_run = True
         while self.unplanned_handlers:
             source = self.unplanned_handlers.pop(0)
-            names = self._own_names(source)
+            self.planned_handlers.append(source)
+            names = self._names(source.name, source.context)
             topics = [str(self.scope(source.context).render(each)) for each in source.listen]
             # Of two handlers with one name, the first in a list counts, and that of the last list.
             names = [name for name in names if origins.get(name) is not source.origin]
@@ -196,11 +215,12 @@ class StepPlanner(TaskPlanner):
         self.in_handler = self.may_not_run = False
         return handlers
 
-    def _own_names(self, source: HandlerSource) -> list[str]:
-        if source.name is None:
+    def _names(self, name: Any, context: Inherited) -> list[str]:
+        """The names by which a task or handler can be called: its own, and that with its role's in front."""
+        if name is None:
             return []
-        name = self.title(self.scope(source.context), source.name)
-        return [name, f"{source.role} : {name}"] if source.role else [name]
+        title = self.title(self.scope(context), name)
+        return [title, f"{context.role} : {title}"] if context.role else [title]
 
     def check_notified(self, problems: list[Problem]) -> None:
         for name, position in () if self.state.is_uncertain else self.notified.items():

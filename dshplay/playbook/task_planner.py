@@ -12,12 +12,12 @@ from dshplay.harness.rulebook import RULES
 from dshplay.language import arguments, loops
 from dshplay.language.arguments import BadArgument, Duration
 from dshplay.language.expressions import Scope
-from dshplay.language.plan import Call, Claim, Home, InOtherHome, Loop, ModuleRef, Retry, Task
+from dshplay.language.plan import Call, Claim, Flush, Home, InOtherHome, Loop, ModuleRef, Retry, Task
 from dshplay.language.values import NeedsHost, Templated, expressions_in, is_pending
 from dshplay.playbook.call_planner import is_late, rendered_arguments, with_variables
 from dshplay.playbook.controller import LocalController
 from dshplay.playbook.inventory import Host
-from dshplay.playbook.sources import Directive, PlaySource, Setting, TaskSource
+from dshplay.playbook.sources import Directive, HandlerSource, PlaySource, Setting, TaskSource
 from dshplay.playbook.variables import Guarded, HostState, Options, Variables, setting
 from dshplay.run import module
 
@@ -38,11 +38,13 @@ class Delegation(NamedTuple):
 
 
 class TaskPlanner(Variables):
+    """Turns a task's source into its calls, and notes what they claim and notify."""
+
     def __init__(
         self, play: PlaySource, host: Host, options: Options, controller: LocalController, state: HostState
     ) -> None:
         super().__init__(play, host, options, controller, state)
-        self.learned_late = False  # that a variable is a secret, from the argument that it was given to
+        self.learned_late = False  # an argument's type has shown that a variable is a secret
         self.claims: dict[Home, list[Claim]] = {}
         self.notified: dict[str, Position] = {}
         self.home = Home(None, "web", None, frozenset())
@@ -50,13 +52,12 @@ class TaskPlanner(Variables):
         self.is_offline = False
         # Where the walk through the play's steps is.
         self.unplanned_handlers = list(play.handlers)
+        self.planned_handlers: list[HandlerSource] = []
+        self.flushes: list[tuple[Flush, dict[str, Any]]] = []  # each with the variables that were included by then
         self.handler_names: set[str] = set()
         self.roles_run: set[str | None] = set()
         self.in_handler = self.may_not_run = False
         self.depth = self.count = 0
-
-    def is_local(self) -> bool:
-        raise NotImplementedError
 
     def become_user(self, scope: Scope, settings: Mapping[str, Setting]) -> str | None:
         if not self.variable(scope, "ansible_become", bool, setting(scope, settings, "become", bool, False)):
@@ -96,7 +97,7 @@ class TaskPlanner(Variables):
                 for name in module.built_in_names():
                     self._claim_unknown(ModuleRef(name), self.home)
             return
-        if self._is_opaque(source) or not (identity := module.load(source.module).identity):
+        if self._is_unread_module(source) or not (identity := module.load(source.module).identity):
             return
         args = source.args
         wanted = Templated({key: args[key] for key in identity if key in args}) if isinstance(args, dict) else args
@@ -122,7 +123,8 @@ class TaskPlanner(Variables):
         claims = module.claims_of(ref, dict.fromkeys(identity, "?")) if identity else []
         self.claims.setdefault(home, []).extend(Claim(claim.kind, None) for claim in claims)
 
-    def _is_opaque(self, source: TaskSource) -> bool:
+    def _is_unread_module(self, source: TaskSource) -> bool:
+        """`validate` and `render` do not load a user's module, since that would run its code."""
         return self.reader.offline and source.module.source is not None
 
     def turns(self, source: TaskSource | Directive) -> Iterator[tuple[dict[str, Any], Scope]]:
@@ -149,9 +151,8 @@ class TaskPlanner(Variables):
             calls, loop = self._calls(source, scope, home)
         except Problem as problem:
             guards = {name for each in context.when for name in scope.names(each, scope.late)} & scope.late
-            if problem.rule in _SPARED and (
-                guards or (self.may_not_run and self._facts_are_late and not self.in_handler)
-            ):
+            may_be_passed_over = self.may_not_run and self._facts_are_late and not self.in_handler
+            if problem.rule in _SPARED and (guards or may_be_passed_over):
                 raise Guarded(guards) from None
             raise
         user = self.become_user(scope, context.settings)
@@ -175,7 +176,7 @@ class TaskPlanner(Variables):
             setting(scope, context.settings, "check_mode", bool),
             setting(scope, context.settings, "run_once", bool, False),
         )
-        if task.check_mode is False and self.options.check and not self._only_acts(source):
+        if task.check_mode is False and self.options.check and not self._writes_no_file(source):
             message = "--check writes no file, so `check_mode: false` is only for tasks such as `command`"
             raise Problem(message, "leave it out here", rule="bad-playbook")
         if "delegate_to" in context.settings and source.module.name not in _SAME_ANYWHERE:
@@ -186,7 +187,7 @@ class TaskPlanner(Variables):
             raise Problem("`run_once` cannot go with a task's own `dsh_home`", "use `when`", rule="bad-playbook")
         return InOtherHome(home, task.become_user, [task._replace(become_user=None)], self.claims.setdefault(home, []))
 
-    def _only_acts(self, source: TaskSource) -> bool:
+    def _writes_no_file(self, source: TaskSource) -> bool:
         return source.module.name in (*_DELEGABLE, *_SAME_ANYWHERE)
 
     def _retry(self, source: TaskSource, scope: Scope) -> Retry | None:
@@ -198,20 +199,19 @@ class TaskPlanner(Variables):
         )
 
     def _delegated(self, source: TaskSource, task: Task) -> Task:
-        if not self._only_acts(source):
+        if not self._writes_no_file(source):
             message = f"`delegate_to` is only for {', '.join(_DELEGABLE)}, since a play undoes files on one host"
             raise Problem(message, "move this task to a play for that host", rule="bad-playbook")
         calls = []
         for call in task.calls:
             if not call.skipped:
                 scope = self.scope(source.context, call.variables)
-                if (task.loop and task.loop.items is not None) or any(
-                    map(is_pending, [*call.args.values(), *call.environment])
-                ):
+                host_finds_items = task.loop and task.loop.items is not None
+                if host_finds_items or any(map(is_pending, [*call.args.values(), *call.environment])):
                     raise Guarded(scope.late)
                 name = setting(scope, source.context.settings, "delegate_to", str)
-                alone = Task(*task[:4], [Call(call.args, [], {}, environment=call.environment)], register="result")
-                alone = alone._replace(become_user=task.become_user, check_mode=task.check_mode, no_log=task.no_log)
+                alone = task.alone(Call(call.args, [], {}, environment=call.environment))
+                alone = alone._replace(become_user=task.become_user)
                 secrets = self.secrets_given(alone)
                 delegation = Delegation(name, alone, frozenset(secrets.values), frozenset(secrets.certain))
                 call = call._replace(delegation=self.state.question(partial(self.delegate, delegation)))
@@ -219,6 +219,7 @@ class TaskPlanner(Variables):
         return task._replace(calls=calls, become_user=None)
 
     def delegate(self, delegation: Delegation, values: dict[str, Any]) -> Any:
+        """Plan a call for the host that it is delegated to. That takes a whole `Planner`."""
         raise NotImplementedError
 
     def _default_title(self, source: TaskSource, calls: list[Call]) -> str:
@@ -230,7 +231,7 @@ class TaskPlanner(Variables):
     def _calls(self, source: TaskSource, scope: Scope, home: Home) -> tuple[list[Call], Loop | None]:
         """Also returns the loop, which keeps its items only if the host has to find them."""
         loop, skipped = source.loop, [Call({}, [], {}, skipped=True)]
-        if self._is_opaque(source):
+        if self._is_unread_module(source):
             return skipped, None
         if loop is None:
             return [self._call(source, scope, {}, home)], None

@@ -6,7 +6,7 @@ import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from dshplay.errors import Position, Problem, Problems, collected, located
 from dshplay.language import arguments, facts
@@ -26,6 +26,8 @@ OUTSIDE_TASKS = Inherited()
 
 
 class Options(NamedTuple):
+    """What the command line says about a run."""
+
     extra: dict[str, Any]
     tags: frozenset[str] = frozenset()
     skip_tags: frozenset[str] = frozenset()
@@ -70,11 +72,13 @@ class HostState:
         self.questions: list[Callable[..., Any]] = []
 
     def question(self, answer: Callable[..., Any]) -> int:
+        """Keep a function that plans with the host's values. The host asks for it by the number that this returns."""
         self.questions.append(answer)
         return len(self.questions) - 1
 
 
 def setting(scope: Scope, settings: Mapping[str, Setting], name: str, kind: Any, default: Any = None) -> Any:
+    """Render a keyword's value, and convert it to a type."""
     if name not in settings:
         return default
     with located(settings[name].position):
@@ -85,6 +89,8 @@ def setting(scope: Scope, settings: Mapping[str, Setting], name: str, kind: Any,
 
 
 class Variables:
+    """Makes the scopes in which one host's tasks are rendered. A name is `late` while only the host knows its value."""
+
     def __init__(
         self, play: PlaySource, host: Host, options: Options, controller: LocalController, state: HostState
     ) -> None:
@@ -101,6 +107,12 @@ class Variables:
         self.needs_facts = False
         self._has_guessed = False
         self._literals: list[Any] = []
+
+    def is_local(self) -> bool:
+        kind, scope = Literal["local", "ssh"], self.scope()
+        of_play = setting(scope, self.play.settings, "connection", kind)
+        chosen = self.variable(scope, "ansible_connection", kind, of_play)
+        return chosen == "local" if chosen else self.host.is_this_machine
 
     def read_vars_files(self) -> None:
         for each in self.play.vars_files:

@@ -27,8 +27,7 @@ def run_task(
     plan: Plan, task: Task, values: dict[str, Any], environment: dict[str, str], emit: Emit, token: str | None = None
 ) -> Done:
     """With a `token`, the other user holds the log under that name, and does nothing that waits for success."""
-    call = Call(values, [], {}, environment=(environment,))
-    alone = Task(*task[:4], [call], register="result", no_log=task.no_log, check_mode=task.check_mode)
+    alone = task.alone(Call(values, [], {}, environment=(environment,)))
     shown: list[Event] = []
 
     def collect(event: Event) -> None:

@@ -1,4 +1,7 @@
-"""The other user's side of a task's `become`: holding its log until the play has ended, then keeping or undoing it."""
+"""The other user's side of a task's `become`, which has nothing to do with `delegate_to`.
+
+That user keeps the task's undo log until the play has ended, and then makes it history or undoes it.
+"""
 
 from __future__ import annotations
 

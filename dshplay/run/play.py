@@ -79,6 +79,8 @@ def run_play(
 
 
 class Play:
+    """Holds a play's stage and transaction, and commits or rolls back as its steps go."""
+
     is_rehearsal = False
 
     def __init__(self, plan: Plan, emit: Emit, cleanup: ExitStack, previous: Play | None = None) -> None:
@@ -256,6 +258,7 @@ class Play:
         }
 
     def _replay(self) -> None:
+        """Stage the uncommitted tasks again, since the files under them have changed."""
         self._replaying, running = [instance for instance, _ in self.tasks.staged], self.host.environment
         for _, environment in list(self.tasks.staged):
             self.host.environment = environment

@@ -25,6 +25,8 @@ def ask(emit: Emit, question: int, registered: dict[str, Any], facts: Facts) -> 
 
 
 class Steps:
+    """Walks one play's steps. `validate` overrides how late steps and other homes are run."""
+
     def __init__(self, play: Playing, tasks: TaskRunner) -> None:
         self._play, self._tasks = play, tasks
         self._handlers = list(play.plan.handlers)
@@ -54,7 +56,7 @@ class Steps:
         if isinstance(step, Task):
             return self._tasks.run(step, is_handler)
         if isinstance(step, Flush):
-            return self._flush()
+            return self._flush(step)
         if isinstance(step, Block):
             return self._block(step, is_handler)
         try:
@@ -92,7 +94,7 @@ class Steps:
         self._tasks.notified.update(outcome["notified"])
         return not outcome["failed"]
 
-    def _flush(self) -> bool:
+    def _flush(self, flush: Flush) -> bool:
         """Run the notified handlers in their own order, and then those that they have notified."""
         rounds = 0
         while self._handlers and self._take_notified():
@@ -102,7 +104,7 @@ class Steps:
             for number, handler in enumerate(self._handlers):
                 if number in self._take_notified():
                     self._due.remove(number)
-                    if not self.run(handler.steps, is_handler=True):
+                    if not self.run(flush.earlier_steps.get(number, handler.steps), is_handler=True):
                         return False
         return True
 

@@ -37,6 +37,7 @@ class _NotRun(dict[str, Any]):
 
 
 def not_run(known: Result) -> Result:
+    """A result of which any other key is unknown."""
     return _NotRun(known | {_NOT_RUN: True})
 
 
@@ -95,6 +96,8 @@ def _waits_for_success(instance: Module) -> bool:
 
 
 class TaskRunner:
+    """Runs a play's tasks, and keeps what they register and notify."""
+
     def __init__(self, play: Playing) -> None:
         self._play, self.plan, self.stage = play, play.plan, play.stage
         self.registered = {name: _revived(value) for name, value in self.plan.registered.items()}
@@ -268,6 +271,7 @@ class TaskRunner:
         return result, shown | {"status": "failed", "msg": message}
 
     def perform(self, task: Task, call: Call, values: dict[str, Any]) -> Outcome:
+        """Run a module once, here or elsewhere. What it has staged is dropped if it fails or only pretends."""
         stage = self.stage
         instance = self.build(module.load(task.module), values)
         is_elsewhere = call.delegation is not None or (bool(task.become_user) and task.become_user != user_name())
@@ -279,7 +283,7 @@ class TaskRunner:
         if acts and not (pretends or self.plan.check):
             self._play.commit()
         writes, request, stage.notes = len(stage.writes), stage.request, []
-        stands = False
+        is_kept = False
         try:
             if earlier:
                 result, shown = earlier
@@ -296,17 +300,17 @@ class TaskRunner:
                 self.acted[run] = result, shown
             play_secrets.learn_from_result(values | {"environment": environment}, result, stage.secrets)
             self._judge(task, call, result)
-            stands = not result["failed"] and (self.plan.check or not pretends)
+            is_kept = not result["failed"] and (self.plan.check or not pretends)
         finally:
-            if not stands:
+            if not is_kept:
                 stage.rewind(writes)
                 stage.request = request
         if acts and not (pretends or self.plan.check or stage.request or stage.pending()):
             stage.forget()  # the action may have changed what the stage has seen
         has_raised = shown.pop("has_raised", False)
-        if stands and not (has_raised or is_elsewhere or isinstance(instance, Action)):
+        if is_kept and not (has_raised or is_elsewhere or isinstance(instance, Action)):
             self.staged.append((instance, environment))
-        if stands and _waits_for_success(instance) and not self.plan.check:
+        if is_kept and _waits_for_success(instance) and not self.plan.check:
             self._note_last_act(task, instance, values, is_elsewhere, has_changed)
         if task.no_log:
             stage.secrets.add(str(result.get("stdout", "")))

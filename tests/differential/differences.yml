@@ -42,6 +42,16 @@ shell_comment_with_a_quote:
 condition_that_is_no_boolean:
   listed: a list or a number as a condition
   outcome: {succeeds: true, said: {localhost: [a]}}
+role_includes_another:
+  listed: A few things run that Ansible refuses
+  outcome: {succeeds: true, said: {localhost: [outer play inner outer, inner]}}
+handler_uses_a_later_fact:
+  listed: a template keeps its last newline
+  outcome: {out: {a: "644 \"['b', 'c']\\n\""}}
+template_of_one_number: {listed: a template keeps its last newline, outcome: {out: {a: "644 '3080\\n'"}}}
+output_with_odd_ends:
+  listed: A command's lines end in
+  outcome: {said: {localhost: [["a\nb\n\n c ", [a, b, "", " c "], e]]}}
 "[3, 1] | union([2])": {listed: keep the order of their input, value: [3, 1, 2]}
 ? >-
   'a: 010\nb: 1_000\nc: 1e3\nd: 0x10\ne: 1:30' | replace('\n', '%c' % 10) | from_yaml
