@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
+
+from dshplay.errors import Problem
 
 
 def combine(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -27,11 +30,14 @@ def _configured_inventory(context: click.Context, _option: click.Parameter, give
     """A command without a playbook is for this machine, and takes ansible.cfg's inventory only if -l names hosts."""
     from dshplay.playbook import ansible_cfg  # start-up cost
 
-    if given or context.resilient_parsing or not (configured := ansible_cfg.inventory()):
+    if given or context.resilient_parsing:
         return given
     if context.params.get("limit"):
-        return configured
-    click.echo("note: this is only for this machine; `-l all` takes the hosts of ansible.cfg's inventory", err=True)
+        return ansible_cfg.inventory()
+    with suppress(Problem):  # a broken ansible.cfg must not stop a rollback here
+        if ansible_cfg.inventory():
+            note = "note: this is only for this machine; `-l all` takes the hosts of ansible.cfg's inventory"
+            click.echo(note, err=True)
     return ()
 
 

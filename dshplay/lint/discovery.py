@@ -84,12 +84,11 @@ def _uses_our_modules(playbook: Path) -> bool:
         if re.search(_OUR_TASK, text):
             return True
         words = set(re.findall(r"[\w./-]{1,200}", text)) if re.search(_BRINGS_TASKS, text) else ()
-        for file in (
-            file for word in words for file in _task_files(word, path.parent, [path.parent / "roles", *role_places])
-        ):
-            if os.path.isfile(file) and file.resolve() not in seen:
-                seen.add(file.resolve())
-                waiting.append(file)
+        places = [path.parent / "roles", *role_places]
+        named = (file for word in words for file in _task_files(word, path.parent, places))
+        new = {file.resolve() for file in named if os.path.isfile(file)} - seen
+        seen |= new
+        waiting += new
     return False
 
 

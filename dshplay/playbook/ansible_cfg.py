@@ -12,7 +12,8 @@ _ROLE_PLACES = ("~/.ansible/roles", "/usr/share/ansible/roles", "/etc/ansible/ro
 
 def _file() -> str | None:
     # Anyone could have put a file in a directory that all may write to.
-    here = "" if os.name != "nt" and os.stat(".").st_mode & 0o002 else "ansible.cfg"
+    is_trusted = os.path.isfile("ansible.cfg") and (os.name == "nt" or not os.stat(".").st_mode & 0o002)
+    here = "ansible.cfg" if is_trusted else ""
     places = (os.environ.get("ANSIBLE_CONFIG", ""), here, "~/.ansible.cfg", "/etc/ansible/ansible.cfg")
     return next(filter(os.path.isfile, map(os.path.expanduser, places)), None)
 

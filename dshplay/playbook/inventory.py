@@ -173,8 +173,9 @@ class Inventory:
             self._read_with_ansible(path)
             return
         self.directories.append(path if path.is_dir() else path.parent)
-        for file in _inventory_files(path):
-            self._read_yaml(self.reader.file(file, _RULE))
+        files = [self.reader.file(each, _RULE) for each in _inventory_files(path)]
+        for file in [each for each in files if each.value] or files:  # only some may be empty
+            self._read_yaml(file)
 
     def _read_yaml(self, file: File) -> None:
         if not file.value:

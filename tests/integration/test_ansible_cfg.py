@@ -10,6 +10,7 @@ def fleet(site):
     site.write(
         "inventory/group_vars/agents.yml", "dsh_home: '{{ ansible_env.HOME }}/{{ inventory_hostname }}'\nname: A"
     )
+    site.write("inventory/later.yml", "# no hosts yet")
     site.write("site.yml", "- {hosts: agents, tasks: [{dsh_env: {name: '{{ name }}', value: b}}]}")
     return site
 
@@ -21,6 +22,12 @@ def test_rollback_is_for_this_machine_and_says_so_until_hosts_are_named(fleet):
     assert [*fleet.run("history", "--json", "-l", "all").json["hosts"]] == ["one", "two"]
     assert not fleet.run("rollback", "-l", "two").stderr
     assert [(fleet.user / name / ".env").exists() for name in ("one", "two")] == [True, False]
+
+
+def test_a_broken_file_stops_only_a_command_that_needs_it(site):
+    site.write("ansible.cfg", "inventory = hosts.yml")
+    site.run("history")
+    assert "ansible.cfg:1" in site.run("history", "-l", "all", rc=2).stderr
 
 
 def test_a_home_that_needs_another_fact_is_not_guessed(fleet):

@@ -54,6 +54,8 @@ def test_owner_and_group(site):
         ("file: {path: x, mode: 644}", "write 0644", 2),
         ("copy: {content: x, dest: no/such/dir}", "does not exist", 1),
         ("copy: {src: play.yaml, dest: x}", "did you mean 'play.yml'", 2),
+        ("copy: {content: x, dest: x, validate: 'true'}", "put `%s` in the command", 2),
+        ("copy: {src: ., dest: x, remote_src: true}", "is inside", 1),
         ("copy: {dest: x}", "one of `src` and `content`", 2),
         ("command: no-such-program", "cannot run no-such-program", 1),
         ("command: {cmd: sleep 30, timeout: 0.2s}", "did not finish within 0.2 s", 1),
@@ -82,6 +84,18 @@ def test_copy(site):
     assert (site.user / "out/tree/sub/x").exists() and (site.user / "flat/sub/x").exists()
     assert (site.user / "out/data.json").read_text() == '{"a": [1]}'
     assert run.statuses[-1] == "ok" and (site.project / "kept").read_text() == "mine"
+
+
+def test_a_backup_is_as_private_as_its_file_and_is_undone_with_its_play(site):
+    site.write("out/conf", "old").chmod(0o600)
+    task = "- copy: {content: new, dest: out/conf, backup: true, validate: 'cp %s validated'}"
+    site.apply(task, "--check")
+    assert not (site.project / "validated").exists()
+    site.apply(task + "\n- command: 'false'", rc=1)
+    assert os.listdir(site.project / "out") == ["conf"] and (site.project / "validated").read_text() == "new"
+    site.apply(task)
+    (kept,) = (site.project / "out").glob("conf.*~")
+    assert (kept.read_text(), stat.S_IMODE(kept.stat().st_mode)) == ("old", 0o600)
 
 
 def test_template(site):

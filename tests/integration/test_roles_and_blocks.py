@@ -110,6 +110,29 @@ def test_check_mode_skips_what_needs_a_fact_made_of_a_command_s_output(site):
     assert site.apply(tasks, "--check").statuses == ["changed", "skipped", "skipped", "skipped"]
 
 
+def test_check_mode_skips_an_include_that_a_command_names(site):
+    tasks = "- {command: echo late, register: said}\n- include_tasks: '{{ said.stdout }}.yml'"
+    assert site.apply(tasks, "--check").statuses == ["changed", "skipped"]
+
+
+@pytest.mark.parametrize(
+    ("source", "said"),
+    [
+        ("{% set x = shared %}{{ x.append(1) }}", "unsafe"),
+        ("{% set x = [1] %}{% for _ in range(64) %}{{ x.extend(x) }}{% endfor %}", "more than 1,000,000 values"),
+        ("{% set x = [] %}{{ x.append(x) }}{{ x }}", "nested more than"),
+    ],
+)
+def test_a_template_changes_only_its_own_lists_and_within_the_limits(source, said):
+    with pytest.raises(Problem, match=said):
+        Scope({"shared": []}, None).render(Expr(source, Position("play.yml")))
+
+
+def test_a_random_value_in_a_text_is_drawn_anew_each_time():
+    drawn = Expr("n{{ 1000000000000 | random }}", Position("play.yml"))
+    assert len({Scope({}, None).render(drawn) for _ in range(3)}) > 1
+
+
 def test_validate_knows_a_role_s_tasks_from_a_patch_file(site):
     tasks = site.write("roles/r/tasks/main.yml", "- shell: echo a\n- include_tasks: more.yml")
     assert "through the playbook that imports it" in site.run("validate", tasks).output

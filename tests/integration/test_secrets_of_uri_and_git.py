@@ -99,6 +99,7 @@ def command_lines(site):
 
 
 @pytest.mark.parametrize("login", ["ann:{{ password }}", "{{ api_key }}", "ann:{{ lookup('pipe', 'cat word') }}"])
+@pytest.mark.slow_but("password")
 def test_git_refuses_an_address_with_a_secret(site, server, command_lines, login):
     site.write("word", "pl4nt3d-piped")
     task = f"""- {{git: {{repo: "http://{login}@{server.address}/r", dest: c}}, ignore_errors: true}}"""

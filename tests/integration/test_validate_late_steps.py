@@ -31,6 +31,7 @@ def test_a_repository_s_playbook_is_found_by_the_modules_in_its_roles(site):
     ],
     ids=["result", "fact", "home-from-fact", "own-home"],
 )
+@pytest.mark.slow_but("result")
 def test_a_late_step_is_rehearsed(site, tasks, play):
     site.playbook(tasks, play)
     site.write("late.yml", BAD)
