@@ -15,7 +15,7 @@ with lazy_imports("tempfile"), lazy_patterns("jinja2.utils"):
     from jinja2 import meta, nodes
 
 from dshplay.errors import Position, Problem, did_you_mean, located
-from dshplay.language import lacking, limits, sandbox
+from dshplay.language import limits, sandbox
 from dshplay.language.sandbox import plain_data
 from dshplay.language.values import Expr, NeedsHost, NotKnown, Undefined, Word, as_tested, beside
 from dshplay.secrets import Secrets, derived
@@ -137,13 +137,17 @@ class Compiled:
             ) from None
 
     def _refuse_lacking(self, expr: Expr, scope: Scope) -> None:
-        names = [name for name in self.names if name in lacking.INSTEAD]
-        names = [name for name in names if name in meta.find_undeclared_variables(self.tree)]
-        if "ansible_facts" in self.names:
-            names += [f"ansible_{key}" for key in self._keys_of("ansible_facts") if f"ansible_{key}" in lacking.INSTEAD]
-        for name in sorted(name for name in names if name not in scope.variables and name not in scope.late):
-            with located(expr.position):
-                raise lacking.refusal(name)
+        keys = self._keys_of("ansible_facts") if "ansible_facts" in self.names else ()
+        facts = {f"ansible_{key}" for key in keys}
+        if unknown := [
+            name for name in (*self.names, *facts) if name not in scope.variables and name not in scope.late
+        ]:
+            from dshplay.language import lacking  # start-up cost
+
+            for name in sorted(lacking.INSTEAD.keys() & unknown):
+                if name in facts or name in meta.find_undeclared_variables(self.tree):
+                    with located(expr.position):
+                        raise lacking.refusal(name)
 
     def _keys_of(self, name: str) -> Iterator[Any]:
         """The keys that are taken from a variable, as in `name.key` and `name['key']`."""
