@@ -51,8 +51,10 @@ def socket_for(name: str, route: Route) -> Path | None:
         is_ours = not _user_decides(route, configs, directory)
     except OSError:
         return None
-    keys = [_version(path) for each in (route, *route.jumps()) for path in _key_files(each)]
-    state = _digest(route.argv(), route.report, configs, keys, os.environ.get("SSH_AUTH_SOCK"))
+    hops = (route, *route.jumps())
+    keys = [_version(path) for hop in hops for path in _key_files(hop)]
+    proxies = [_proxy_inputs(hop.setting("proxycommand")) for hop in hops if "proxycommand" in hop.settings]
+    state = _digest(route.argv(), route.report, configs, keys, proxies, os.environ.get("SSH_AUTH_SOCK"))
     socket = directory / f"{host}-{state}"
     if not socket.exists():
         for outdated in directory.glob(f"{host}-{'?' * len(state)}"):
@@ -115,6 +117,12 @@ def _key_files(route: Route) -> Iterator[str]:
         for start, end in combinations(range(len(words) + 1), 2):
             path = " ".join(words[start:end])
             yield _home() + path[1:] if path.startswith("~/") else os.path.expanduser(path)
+
+
+def _proxy_inputs(command: str) -> object:
+    """What may decide where a ProxyCommand leads: the files that it names, and variables such as a cloud's profile."""
+    files = [_version(os.path.expanduser(word.strip("'\""))) for word in command.split()]
+    return files, sorted(item for item in os.environ.items() if item[0] not in ("_", "OLDPWD"))
 
 
 @cache

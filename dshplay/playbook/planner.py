@@ -39,7 +39,12 @@ class Planner(StepPlanner):
     batch: dict[str, Any] = {}  # the variables that tell of the play's other hosts
 
     def target(self, plan: Plan) -> Target:
-        return Target(self.host.name, None if self.is_local() else connection_to(self), plan.python, plan.become_user)
+        connection = None
+        if not self.is_local():
+            # In a check without an inventory, the play's pattern stands for its hosts. It is no address.
+            is_pattern = self.reader.offline and self.host.name not in self.host.inventory.hosts
+            connection = Connection(self.host.name) if is_pattern else connection_to(self)
+        return Target(self.host.name, connection, plan.python, plan.become_user)
 
     def plan(self, problems: list[Problem]) -> Plan:
         """Plan the play, or else ask for the host's values if they decide the whole of it."""

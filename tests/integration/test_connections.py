@@ -114,6 +114,22 @@ def test_what_the_user_says_of_sharing_stands(tmp_path, config, options, is_kept
     assert bool(reuse.socket_for("one", route)) == is_kept
 
 
+def test_a_proxy_that_may_lead_elsewhere_gets_a_new_connection(tmp_path, monkeypatch):
+    script = tmp_path / "proxy"
+    script.write_text("one")
+    route = Route(tool("ssh"), ["-F", os.devnull, f"-oProxyCommand={script} %h"], "one")
+    sockets = [reuse.socket_for("one", route), reuse.socket_for("one", route)]
+    monkeypatch.setenv("CLOUD_PROFILE", "production")
+    sockets.append(reuse.socket_for("one", route))
+    script.write_text("another")
+    sockets.append(reuse.socket_for("one", route))
+    assert sockets[0] == sockets[1] and len(set(sockets)) == 3
+
+
+def test_a_pattern_is_not_taken_for_an_address_when_there_is_no_inventory(site):
+    site.run("validate", site.write("site.yml", "- {hosts: 'web:&live, db', tasks: [debug: ]}"))
+
+
 def test_sockets_are_not_put_where_others_can_reach_them(monkeypatch):
     with tempfile.TemporaryDirectory(dir="/tmp") as runtime:
         monkeypatch.setenv("XDG_RUNTIME_DIR", runtime)
