@@ -24,6 +24,7 @@ from dshplay.service.keeper_client import Client
 from dshplay.system.locks import Lock
 
 quick_on_a_phone = pytest.mark.slow_but("phone")
+only_on_a_phone = pytest.mark.parametrize("shared_page", ["phone"], indirect=True)
 RULES = "{drain_timeout: 6s, max_age: 0s}"
 # Stands in for logind, and carries nothing out.
 BUSCTL = """#!/bin/sh
@@ -319,6 +320,9 @@ def test_a_host_that_falls_silent_at_the_end_of_the_countdown_is_said_to_have_go
         expect(page.countdown.get_by_role("button")).to_have_text(["Dismiss"])
         expect(page.countdown.get_by_role("timer")).to_have_count(0)
         page.shows_state("offline")
+        page.press(page.power_icon)
+        expect(page.panel).to_contain_text("gone to sleep")
+        expect(page.panel.get_by_role("button", name="Cancel")).to_have_count(0)
         page.inspect("gone")
     finally:
         os.kill(pid, signal.SIGCONT)
@@ -403,6 +407,19 @@ def test_a_restart_behind_a_long_call_says_what_it_waits_for_and_that_it_gave_up
 
 
 @pytest.mark.slow
+@only_on_a_phone
+def test_a_draft_is_whole_also_if_the_harness_reloads_its_plugins_before_we_notice(page, live):
+    write_draft(page)
+    page.tab.route("**/__dsh_health", lambda route: route.abort())  # as in a tab whose timers are throttled
+    live.kill()
+    expect(page.tab.get_by_role("group", name="Pending attachments")).to_be_hidden()
+    with reloading(page):
+        page.tab.unroute("**/__dsh_health")
+    send_whole_draft(page)
+
+
+@pytest.mark.slow
+@only_on_a_phone
 def test_a_browser_that_cannot_store_the_attachments_names_them(page, live):
     page.tab.evaluate("() => { indexedDB.open = () => { throw new Error('refused') } }")
     write_draft(page)
@@ -433,6 +450,7 @@ def test_a_paused_agent_s_session_says_why(page, live):
 
 
 @pytest.mark.slow
+@only_on_a_phone
 def test_held_work_is_listed_and_resumed(page, live):
     page.open_session()
     begin_work(live, live.long_call("work"))
@@ -451,6 +469,7 @@ def test_held_work_is_listed_and_resumed(page, live):
 
 
 @pytest.mark.slow
+@only_on_a_phone
 def test_the_panel_shows_a_change_that_was_undone_and_one_that_degrades(page, live):
     page.press(page.dot)
     assert live.apply("- dsh_row: {id: session-title-llm, disabled: true}\n- command: 'false'", rc=1)["rolled_back"]

@@ -196,6 +196,7 @@ export const chinese = {
     "system-refused": ({ said }) => ({ why: "系统拒绝了此操作。", said, fix: `可以${OWN_COMMAND}。` }),
 
     "boot-failed": withOriginal(() => "按当前配置，服务无法启动。", RESCUE),
+    unchecked: () => ({ why: "服务没有响应健康检查。", fix: `如果一直如此，请运行 ${code("dshplay restart --force")}。` }),
     "row-failed": rowFailed,
     "row-pending": rowFailed,
     "client-failed": withOriginal(() => "有插件的页面脚本无法加载。", RESCUE),

@@ -4,7 +4,7 @@ import { arm, dismissFailure } from "./host.mjs";
 import { endingCause } from "./notices.mjs";
 import { Button, Callout, FailureCallout, Note, useOrder } from "./parts.mjs";
 import { h, useState } from "./react.mjs";
-import { isArmed } from "./situation.mjs";
+import { countdown, isArmed } from "./situation.mjs";
 import { useView } from "./store.mjs";
 import { moment, texts, titleOf, waitText } from "./texts.mjs";
 
@@ -62,6 +62,11 @@ function ArmForm({ power }) {
 export function PowerSection() {
   const [t, view] = [texts(), useView()];
   const { power } = view;
+  const count = countdown(view, performance.now());
+  if (count?.phase === "gone") {
+    const { action, isConfirmed } = count;
+    return h("section", null, h(Callout, { icon: "power", tone: "quiet", title: t.gone(action, isConfirmed) }, h(Note, { text: t.goneNote(action, isConfirmed) })));
+  }
   return h("section", null,
     h("div", { className: "dshplay-lines" },
       h("h2", null, t.power),
