@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any
 
 from dshplay.errors import Problem
-from dshplay.playbook.planner import Connection
+from dshplay.playbook.inventory import Connection
 from dshplay.system.native import launcher
 
 CONNECT_WAIT = 20

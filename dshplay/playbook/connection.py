@@ -1,27 +1,16 @@
 """Reads from a host's variables how ssh reaches it."""
 
 import re
-from typing import NamedTuple
+import shlex
 
 from dshplay.errors import Problem
 from dshplay.language.expressions import Scope
-from dshplay.playbook.inventory import SSH_ARGUMENTS
+from dshplay.playbook.inventory import SSH_ARGUMENTS, Connection
 from dshplay.playbook.sources import Setting
 from dshplay.playbook.variables import Variables, setting
 
 # ssh's options for a connection, by whether they take a value.
 _SWITCHES, _TAKES_VALUE = "[46AaCgKkMqTtvXxYy]*", "[BbcDEeFIiJLlmoPpRSw]"
-
-
-class Connection(NamedTuple):
-    """What the inventory tells ssh about a host. The user's ssh config says the rest."""
-
-    host: str
-    user: str | None = None
-    port: int | None = None
-    key_file: str | None = None
-    options: tuple[str, ...] = ()
-    program: str = "ssh"
 
 
 def connection_to(variables: Variables) -> Connection:
@@ -44,8 +33,6 @@ def connection_to(variables: Variables) -> Connection:
 
 
 def _ssh_words(variables: Variables, scope: Scope, name: str) -> list[str]:
-    import shlex  # start-up cost
-
     place = variables.host.inventory.place_of(name) or variables.play.position
     text = setting(scope, {name: Setting(scope.variables[name], place)}, name, str | None) or ""
     if variables.secrets_given(text).certain:

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from dshplay.errors import Position, Problem, did_you_mean
 from dshplay.harness.syntax.document import Node
@@ -37,6 +37,17 @@ _UNSUPPORTED = r"ansible_(?:(?:ssh_|become_|sudo_)?pass(?:word)?|become_(?:metho
 _NO_INVENTORY = r"^\.|^(?:group_vars|host_vars|vars_plugins)$|~$|\.(?:bak|cfg|md|orig|py[co]|retry|rpm|rst|swp|txt)$"
 _RULE = "bad-inventory"
 _MAX_HOSTS = 100_000
+
+
+class Connection(NamedTuple):
+    """What the inventory tells ssh about a host. The user's ssh config says the rest."""
+
+    host: str
+    user: str | None = None
+    port: int | None = None
+    key_file: str | None = None
+    options: tuple[str, ...] = ()
+    program: str = "ssh"
 
 
 class Group:

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 from dshplay.errors import Problem
 from dshplay.language.plan import Handler, Later, Plan, Step
 from dshplay.language.values import NeedsHost
-from dshplay.playbook.connection import Connection, connection_to
 from dshplay.playbook.controller import LocalController
-from dshplay.playbook.inventory import Host
+from dshplay.playbook.inventory import Connection, Host
 from dshplay.playbook.sources import PlaySource
 from dshplay.playbook.step_planner import StepPlanner
 from dshplay.playbook.task_planner import Delegation
@@ -41,6 +40,8 @@ class Planner(StepPlanner):
     def target(self, plan: Plan) -> Target:
         connection = None
         if not self.is_local():
+            from dshplay.playbook.connection import connection_to  # start-up cost
+
             # In a check without an inventory, the play's pattern stands for its hosts. It is no address.
             is_pattern = self.reader.offline and self.host.name not in self.host.inventory.hosts
             connection = Connection(self.host.name) if is_pattern else connection_to(self)

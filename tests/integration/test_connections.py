@@ -16,7 +16,8 @@ from support.sshd import Sshd
 
 from dshplay.fleet import reuse, ssh
 from dshplay.fleet.openssh import Route
-from dshplay.playbook.planner import Connection, Target
+from dshplay.playbook.inventory import Connection
+from dshplay.playbook.planner import Target
 from dshplay.wire.request import Request
 
 QUICK = {"KexAlgorithms": "curve25519-sha256"}
