@@ -30,7 +30,7 @@ class ManagedDriver:
     def __init__(self, stage: Stage, layout: Layout, before: ServiceSpec | None, keeper: KeeperSession) -> None:
         self._stage, self._layout, self._before, self._keeper = stage, layout, before, keeper
         self._process: processes.Process | None = None
-        self._is_ours = False
+        self._is_ours = self._has_stopped = False
         self.pid: int | None = None
 
     def look(self, after: ServiceSpec | None, *, is_affected: bool = True) -> Harness:
@@ -73,9 +73,16 @@ class ManagedDriver:
         if self.pid and processes.is_alive(self.pid):
             terminate(self._layout, self.pid)
         self._keeper.withdraw_companion()
+        self._has_stopped = True
+
+    def _stop_early_start(self, spec: ServiceSpec) -> None:
+        """Stop a service that someone has started since we stopped it, since it may have read the other files."""
+        if self._has_stopped and not spec.keeper_supervises and running_harnesses(self._layout):
+            manager_for(self._layout, spec).stop()
 
     def start(self, spec: ServiceSpec | None) -> None:
         assert spec, "only a service is started"
+        self._stop_early_start(spec)
         layout, limit = self._layout, boot_wait(spec)
         manager, deadline = manager_for(layout, spec), time.monotonic() + limit
         for other in running_harnesses(layout):
@@ -96,6 +103,8 @@ class ManagedDriver:
                 raise Problem(f"the harness {what}:\n{output}", "see `dshplay logs`")
 
     def start_previous(self, previous: ServiceSpec | None, restored: ServiceSpec | None) -> bool:
+        if previous:
+            self._stop_early_start(previous)
         if previous is None or running_harnesses(self._layout):
             return previous is not None
         try:
