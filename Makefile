@@ -33,7 +33,7 @@ test-rows: .venv/developing
 
 # Needs root, a C compiler and systemd-nspawn, and takes a quarter of an hour.
 test-faults: .venv/developing
-	$(CONTAINED) FAULT_ROUNDS=$(ROUNDS) FAULT_SEED=$(SEED) $(BIN)/pytest -n 4 --maxschedchunk 1 -rP tests/faults/test_faults.py $(ARGS)
+	$(CONTAINED) FAULT_ROUNDS=$(ROUNDS) FAULT_SEED=$(SEED) $(BIN)/pytest -n 3 --maxschedchunk 1 -rP tests/faults/test_faults.py $(ARGS)
 	$(CONTAINED) FUZZ_ROUNDS=20000 $(BIN)/pytest -n 2 tests/integration/test_dialect.py -k edit
 
 # Random changes and crashes on the simulator. 100,000 rounds take about half an hour.

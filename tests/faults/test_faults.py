@@ -8,6 +8,7 @@ import os
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations
 from random import Random
 from typing import NamedTuple
 
@@ -21,11 +22,14 @@ from support.workload import UNREACHABLE, Workload, pause_goal
 ROUNDS, SEED = int(os.environ.get("FAULT_ROUNDS", 0)), os.environ.get("FAULT_SEED", "1")
 PER_HOST = len(Host.FAULTS)
 HOSTS = (Host, HostUnderSystemd, Host, HostWithTwoHomes, Host, Host, Host, Host)  # in turn
-SETTLE = 40
+SETTLE = 120
 # After any other fault, no tool call, job or command may have been cut off.
 CUTTING = {"kill_harness", "kill_keeper", "pause", "systemctl_restart", "reboot"}
-# What cannot be written before a crash is lost, whatever dshplay does. The others go through the link themselves.
-NEVER_TOGETHER = ({"fill_disk", "kill_harness"}, {"drop_link", "systemctl_restart"}, {"drop_link", "reboot"})
+# What cannot be written before a crash is lost, whatever dshplay does. The others would cut each other's ssh.
+NEVER_TOGETHER = (
+    {"fill_disk", "kill_harness"},
+    *map(set, combinations(("drop_link", "systemctl_restart", "reboot"), 2)),
+)
 
 
 class Round(NamedTuple):

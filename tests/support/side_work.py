@@ -43,7 +43,8 @@ class Job(SideWork):
         self.live.until(lambda: self.model.finished(self.name))
 
     def faults(self, may_cut):
-        if self.model.heard(self.name, _CUT_OFF):
+        # systemd signals the job together with the harness, which may still see it end.
+        if self.model.heard(self.name, _CUT_OFF) or self.model.heard(self.name, "finished [status: killed"):
             yield from () if may_cut else ["a background job was cut off"]
         elif not self.model.heard(self.name, "finished [status"):
             yield "the agent has not heard of its job's end"

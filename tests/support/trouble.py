@@ -141,7 +141,8 @@ class TroubledHost:
             kill(command.pid)
         for pid in self.processes():
             words = _arguments(pid)
-            if {"restart", "later"} & {*words} or any("zlib.decompress" in word for word in words):
+            is_worker = {"restart", "later"} & {*words} and any(word.endswith("__main__.py") for word in words)
+            if is_worker or any("zlib.decompress" in word for word in words):
                 kill(pid)
 
     def pause(self, random, command):

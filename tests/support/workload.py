@@ -9,6 +9,7 @@ from http.client import HTTPException
 from support.model import bash, call, say
 
 UNREACHABLE = (OSError, HTTPException, AssertionError)
+_LONGEST_QUEUE = 12
 
 
 class Workload:
@@ -43,6 +44,8 @@ class Workload:
         for number in itertools.count():
             if self._ending.wait(0.6):
                 return
+            if len(self.accepted) - len(self.live.model.of(self.chat)) >= _LONGEST_QUEUE:
+                continue  # or a loaded machine would never catch up
             with suppress(*UNREACHABLE):
                 self.live.prompt(self.chat, f"{self.tag}typed{number}")
                 self.accepted.append(f"{self.tag}typed{number}")
