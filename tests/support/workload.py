@@ -33,7 +33,7 @@ class Workload:
         live.session(self.chat)
         live.until(lambda: live.model.of(script=self.child) and live.model.finished(self.parent))
         self.accepted, self._ending = [self.chat], threading.Event()
-        self._typist = threading.Thread(target=self._type)
+        self._typist = threading.Thread(target=self._type, daemon=True)  # or a failed round would never exit
         self._typist.start()
 
     def _calls(self, who):
