@@ -10,7 +10,7 @@ from dshplay import __version__
 from dshplay.errors import Problem, did_you_mean
 from dshplay.lazy import lazy_patterns
 
-with lazy_patterns("platform"):  # which click imports, through uuid
+with lazy_patterns("platform", "tokenize", "locale"):  # which click imports
     import click
 
 FAILED, INVALID, DRIFT, UNREACHABLE = 1, 2, 3, 4

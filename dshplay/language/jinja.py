@@ -9,13 +9,13 @@ from typing import Any, Protocol
 
 from dshplay.lazy import lazy_imports, lazy_patterns
 
-# Only Jinja's bytecode cache and its `urlize` need these.
-with lazy_imports("tempfile"), lazy_patterns("jinja2.utils"):
+# Only Jinja's bytecode cache and a few of its filters need these.
+with lazy_imports("tempfile"), lazy_patterns("jinja2.utils", "jinja2.filters"):
     import jinja2
     from jinja2 import meta, nodes
 
 from dshplay.errors import Position, Problem, did_you_mean, located
-from dshplay.language import limits, sandbox
+from dshplay.language import limits, plain_paths, sandbox
 from dshplay.language.sandbox import plain_data
 from dshplay.language.values import Expr, NeedsHost, NotKnown, Undefined, Word, as_tested, beside
 from dshplay.secrets import Secrets, derived
@@ -71,12 +71,13 @@ class Compiled:
         self.ending = source[len(source.rstrip("\r\n")) :]
         self.tree = self.environment.parse(source)
         self.names = frozenset(node.name for node in self.tree.find_all(nodes.Name) if node.ctx == "load")
-        self.includes = set(filter(None, meta.find_referenced_templates(self.tree)))
+        may_include = kind == "file" or "{%" in source
+        self.includes = set(filter(None, meta.find_referenced_templates(self.tree))) if may_include else set()
         body = self.tree.body
-        outputs = body[0].nodes if len(body) == 1 and isinstance(body[0], nodes.Output) else []
-        self.whole = outputs[0] if kind != "file" and len(outputs) == 1 else None
-        # Most expressions are one name. Not compiling those saves 1% of a no-change run's instructions.
-        self.code = None if isinstance(self.whole, nodes.Name) else self._code(self.whole)
+        # A file is always text, and always compiled, since only compiled code can say in which line it has failed.
+        self._outputs = body[0].nodes if kind != "file" and len(body) == 1 and isinstance(body[0], nodes.Output) else []
+        self.whole = self._outputs[0] if len(self._outputs) == 1 else None
+        self.code = None if plain_paths.are_plain(self._outputs, self.environment) else self._code(self.whole)
 
     def _code(self, node: nodes.Expr | None) -> Any:
         tree = self.tree if node is None else nodes.Template([nodes.Assign(nodes.Name("result", "store"), node)])
@@ -107,14 +108,10 @@ class Compiled:
                 loader=jinja2.FunctionLoader(lambda name: scope.lookup("include", name, **beside(expr)).source)
             )
         try:
-            if code is None:
-                (name,) = self.names
-                return plain_data(context.get(name, jinja2.StrictUndefined(name=name)))
-            template = environment.template_class.from_code(environment, code, environment.globals)
             with sandbox.evaluating(scope.secrets) as evaluation:
                 if typed:
-                    return plain_data(vars(template.make_module(context))["result"])
-                text = _joined(template.generate(context))
+                    return plain_data(self._value(environment, code, context))
+                text = _joined(self._pieces(environment, code, context))
             last = evaluation.last_printed
             if expr.kind == "value" and isinstance(last, list | dict | int | float) and text == str(as_tested(last)):
                 return last  # the one thing that its `{% %}` let it print
@@ -135,6 +132,16 @@ class Compiled:
             raise Problem(
                 message, "check the values that it uses", _place(expr, _line(error)), "bad-template"
             ) from None
+
+    def _value(self, environment: sandbox.Sandbox, code: Any, context: dict[str, Any]) -> Any:
+        if code is None:
+            return plain_paths.value_of(self.whole, environment, context)
+        return vars(_template(environment, code).make_module(context))["result"]
+
+    def _pieces(self, environment: sandbox.Sandbox, code: Any, context: dict[str, Any]) -> Iterable[str]:
+        if code is None:
+            return plain_paths.pieces_of(self._outputs, environment, context)
+        return _template(environment, code).generate(context)
 
     def _refuse_lacking(self, expr: Expr, scope: Scope) -> None:
         keys = self._keys_of("ansible_facts") if "ansible_facts" in self.names else ()
@@ -183,6 +190,10 @@ class Compiled:
             if not self._guarded().intersection(_LOOKUPS):
                 raise
             return None
+
+
+def _template(environment: sandbox.Sandbox, code: Any) -> jinja2.Template:
+    return environment.template_class.from_code(environment, code, environment.globals)
 
 
 def _joined(pieces: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from dshplay.errors import Problem
 from dshplay.language.arguments import BadArgument
-from dshplay.profile.harness_choice import launcher_of
+from dshplay.profile.hand_started import launcher_of
 from dshplay.profile.stage import Stage
 from dshplay.profile.stored_secrets import refuse_secrets
 from dshplay.protocol.service_spec import DEFAULT_PORT, ServiceSpec

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dshplay.errors import Problem
 from dshplay.harness import packages
 from dshplay.harness.layout import MANIFEST, Layout
-from dshplay.profile.harness_choice import launcher_of
+from dshplay.profile.hand_started import launcher_of
 from dshplay.profile.stage import Stage
 from dshplay.protocol.service_spec import ServiceSpec
 from dshplay.service import ownership

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dshplay.system import disk, processes
+from dshplay.system import disk
 from dshplay.system.native import filesystem
 
 KEEPER_MARK = "used-by-a-keeper"
@@ -23,6 +23,8 @@ def root() -> Path:
 
 def sweep(directory: Path, prefix: str = "", older_than: float = 0) -> None:
     """Remove the directories PREFIX-PID-* that a run which was killed has left."""
+    from dshplay.system import processes  # start-up cost
+
     for stale in directory.glob(f"{prefix}[0-9]*-*"):
         with suppress(OSError, ValueError):  # another run is doing the same, or it is not ours
             is_old = not older_than or time.time() - stale.stat().st_mtime > older_than
