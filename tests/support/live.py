@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import subprocess
+from datetime import datetime
 
 from dshplay.harness.layout import Layout
 from dshplay.service.status import login_url, status
@@ -63,6 +65,11 @@ class Live:
             for path in (self.layout.state / "keeper.log", self.layout.log)
             if path.exists()
         )
+
+    def last_stop(self):
+        """When the keeper last saw a harness go, or 0."""
+        times = re.findall(r"(?m)^(.*),(\d+) INFO the harness \S+ has gone$", self.log())
+        return max((datetime.fromisoformat(".".join(each)).timestamp() for each in times), default=0)
 
     def until(self, condition, timeout=60):
         return eventually(condition, timeout, self.log)
@@ -185,7 +192,11 @@ class Mix:
         child = model.of(script="child")[0].session
         assert model.prompts("busy") == ["busy", "first", "second"]
         assert model.prompts(child) == ["child"]
-        assert all(model.heard(session, CONTINUE) in resumes for session in ("busy", child))
+        for session in ("busy", child):
+            # While a drain waits for other long work, an agent goes on. One that has finished by then is told nothing.
+            has_finished_first = clean and model.of(session)[-1].ended < live.last_stop()
+            expected = range(max(resumes)) if has_finished_first else resumes
+            assert model.heard(session, CONTINUE) in expected, live.log()
         assert [live.marks().count(mark) for mark in ("busy-began", "child-began", "next-step")] == [1, 1, 1]
         assert model.of("busy")[-1].tools == model.of("busy")[0].tools
         assert len(model.of("stopped")) == 1
