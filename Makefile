@@ -11,7 +11,7 @@ CONTAINED := XDG_DATA_HOME="$(WORK)/data" XDG_CACHE_HOME="$(WORK)/cache" XDG_STA
 	npm_config_cache="$(WORK)/cache/npm" PKG_NATIVE_CACHE_PATH="$(WORK)/cache"
 DSHPLAY := $(CONTAINED) $(BIN)/dshplay
 
-.PHONY: quickstart quickstart-stop test test-all test-endurance test-faults test-simulator test-rows test-suspend test-windows record-ansible lint docs collection bench
+.PHONY: quickstart quickstart-stop test test-all test-endurance test-faults test-simulator test-rows test-suspend test-windows record-ansible lint docs picture collection bench
 
 quickstart: .venv/installed
 	@$(DSHPLAY) apply playbooks/quickstart.yml -e port=$(PORT)
@@ -67,6 +67,9 @@ lint: .venv/developing
 
 docs: .venv/developing
 	$(CONTAINED) $(BIN)/python tools/generate.py
+
+picture: .venv/developing
+	$(CONTAINED) PYTHONPATH=tests $(BIN)/python tools/picture.py
 
 # Builds the Ansible collection into DIST.
 collection: .venv/installed .work/collection-tools/installed

@@ -20,6 +20,7 @@ def truncate(*patterns, under):
         os.truncate(path, path.stat().st_size // 2)
 
 
+@pytest.mark.slow
 def test_work_comes_back_with_every_state_file_cut_short(live):
     mix, before = Mix(live.start(rules="{retries: 6}")), live.status()
     os.kill(before["keeper"]["pid"], signal.SIGSTOP)

@@ -191,6 +191,7 @@ def play_round(host, plan):
 
 
 @pytest.mark.parametrize("first", range(1, max(ROUNDS, 1) + 1, PER_HOST))
+@pytest.mark.slow
 def test_nothing_is_lost(request, first):
     kind = HOSTS[first // PER_HOST % len(HOSTS)]
     host = kind(request.getfixturevalue("host" if kind is HostUnderSystemd else "live"))

@@ -27,6 +27,7 @@ def test_a_headless_run_in_the_same_home_is_neither_stopped_nor_waited_for(live)
     assert headless.wait(30) == 0 and live.model.finished("task")
 
 
+@pytest.mark.slow
 def test_a_second_harness_of_the_profile_stops_a_restart_before_anything_is_stopped(live):
     before = live.start().status()
     argv = [live.site.dsh_bin, "web", "--no-open", "--port", "0"]

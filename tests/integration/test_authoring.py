@@ -30,6 +30,7 @@ def assert_captured_faithfully(site):
 @pytest.mark.parametrize(
     "path", [path for path in CORPUS if not re.search("dh-workspace__[12]", path.stem)], ids=lambda path: path.stem
 )
+@pytest.mark.slow_but("__3")
 def test_capture_of_public_files(site, path):
     site.with_patch(path.read_bytes())
     assert_captured_faithfully(site)

@@ -126,6 +126,7 @@ def test_enabled_and_absent(site):
     assert site.manifest()["dependencies"] == {} and not (site.profile / "node_modules/demo").exists()
 
 
+@pytest.mark.slow
 def test_checksums(site, registry):
     digest = hashlib.sha256(site.tarball("demo").read_bytes()).hexdigest()
     integrity = registry.publish(site.project / "demo.tgz")
@@ -169,7 +170,7 @@ def test_a_package_never_comes_from_another_task_s_registry(site, registry):
 
 
 @pytest.mark.parametrize("kind", ["tarball", "registry", "git", "dependency"])
-@pytest.mark.slow_but("tarball")
+@pytest.mark.slow
 def test_build_scripts_run_only_when_allowed(site, registry, kind):
     spy_on_pnpm(site)
     mark = site.root / "built"
@@ -210,6 +211,7 @@ def test_the_reported_build_script_case(site):
         ({"patch": "- insert: [{id: timer, name: bad}]"}, "also the harness's own"),
     ],
 )
+@pytest.mark.slow_but("options0")
 def test_a_failed_install_leaves_the_profile_as_it_was(site, options, said):
     site.bundle("good")
     site.apply("- dsh_bundle: {name: good, source: good}")
@@ -221,6 +223,7 @@ def test_a_failed_install_leaves_the_profile_as_it_was(site, options, said):
     assert said in output and "TASK [dsh_bundle good]" in output and "TASK [dsh_bundle bad]" in output
 
 
+@pytest.mark.slow
 def test_a_later_failure_brings_back_the_installed_files(site):
     site.bundle("demo")
     task = "- dsh_bundle: {name: demo, source: demo}\n"
@@ -314,6 +317,7 @@ def plugin(site, *arguments):
 
 
 @pytest.mark.parametrize("major", [10, pytest.param(11, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_the_user_s_own_dsh_plugin_works_after_an_install_by_another_pnpm(site, major, request):
     """Their pnpm is not on the PATH of the run, as over ssh."""
     path_of_run = site.env["PATH"]
@@ -340,6 +344,7 @@ def test_a_shim_is_asked_which_pnpm_it_runs(site, major, is_used, request, monke
 
 
 @pytest.mark.parametrize("major", [pytest.param(11, marks=pytest.mark.slow), 12])
+@pytest.mark.slow
 def test_a_package_published_today_does_not_fail_a_later_install_on_a_cold_cache(site, registry, major, request):
     spy_on_pnpm(site, request.getfixturevalue("pnpm_11") if major == 11 else None)
     registry.publish(site.tarball("young"))

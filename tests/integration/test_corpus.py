@@ -19,6 +19,7 @@ def changed_lines(before, after):
 
 
 @pytest.mark.parametrize("path", ACCEPTED, ids=lambda path: path.stem)
+@pytest.mark.slow_but("__3")
 def test_adding_changing_and_removing_a_row(site, path):
     original = path.read_bytes()
     site.with_patch(original)
@@ -38,6 +39,7 @@ def test_adding_changing_and_removing_a_row(site, path):
 
 
 @pytest.mark.parametrize("path", ACCEPTED, ids=lambda path: path.stem)
+@pytest.mark.slow_but("__3")
 def test_changing_one_of_the_files_own_rows(site, path):
     original = path.read_bytes()
     site.with_patch(original)

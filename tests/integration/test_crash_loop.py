@@ -4,7 +4,8 @@ import pytest
 from support.crashing import check_that_it_is_undone
 
 
-@pytest.mark.parametrize("delay_ms", [2500, pytest.param(1, marks=pytest.mark.slow)], ids=["late", "at boot"])
+@pytest.mark.parametrize("delay_ms", [2500, 1], ids=["late", "at boot"])
+@pytest.mark.slow
 def test_the_keeper_undoes_it_and_the_work_goes_on(live, delay_ms):
     check_that_it_is_undone(live, live.file("fuse").touch, delay_ms)
 

@@ -59,6 +59,7 @@ def test_every_module_s_examples_are_valid_tasks(site):
     assert site.run("apply", "play.yml", "--json", rc=1).statuses == ["failed"]  # all were checked before the first ran
 
 
+@pytest.mark.slow
 def test_every_command_works(live):
     site = live.site
     live.start(policy(live)).session("ID")

@@ -69,6 +69,7 @@ def test_a_provider_and_the_default_model_change_live_and_check_mode_says_so(liv
     busy.check()
 
 
+@pytest.mark.slow
 def test_an_mcp_server_is_reloaded_after_its_own_call_and_waits_for_no_other(live):
     busy = Busy(live.start(mcp_server(live, "find")), goals=1)
     began, until = str(live.file("mcp-began")), str(live.file("mcp-go"))

@@ -10,6 +10,7 @@ SETTINGS = (
 )
 
 
+@pytest.mark.slow
 def test_the_model_is_sent_the_playbook_s_choice(live, version, monkeypatch):
     asked_for, request = set(), model.Request
 

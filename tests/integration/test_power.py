@@ -189,6 +189,7 @@ def test_the_user_s_other_harness_counts_too(live):
     other.close()
 
 
+@pytest.mark.slow
 def test_it_waits_for_a_headless_run_and_names_the_scheduled_task_that_it_would_miss(live):
     live.start(policy(live, grace=0))
     live.session("planner", call("schedule_create", title="Nightly report", prompt="Report", after_seconds=7200))

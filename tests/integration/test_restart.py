@@ -68,7 +68,7 @@ def test_work_comes_back_when_the_keeper_was_down_too(live):
 @pytest.mark.parametrize(
     "row", ["{id: goal, config: {defaultMaxGoalRounds: 9}}", "{id: system-prompt, config: {personaPrefix: Changed.}}"]
 )
-@pytest.mark.slow_but("id: goal")
+@pytest.mark.slow
 def test_a_row_that_would_dispose_agents_is_changed_without_loss(live, row):
     mix = Mix(live.start())
     live.site.playbook(live.tasks(f"- dsh_row: {row}"))
@@ -148,6 +148,7 @@ def test_a_harness_without_a_service_loses_nothing_to_a_row_change(live):
     )
 
 
+@pytest.mark.slow
 def test_a_parent_waiting_for_its_children_drains(live):
     live.start()
     child = live.model.script("child", live.long_call("child"), bash("echo second >> marks"))
@@ -197,6 +198,7 @@ def test_a_call_waiting_for_approval_is_never_run_and_is_asked_again(live):
     assert not live.marks()
 
 
+@pytest.mark.slow
 def test_at_the_timeout_abort_releases_and_force_goes_on(live):
     live.start(rules="{drain_timeout: 1s}").goal("goal")
     live.session("busy", live.long_call("busy"))
@@ -209,6 +211,7 @@ def test_at_the_timeout_abort_releases_and_force_goes_on(live):
     live.until(lambda: live.model.finished("busy"))
 
 
+@pytest.mark.slow
 def test_force_does_not_wait_and_a_mission_arrives_once(live):
     live.start().session("busy", live.long_call("busy"))
     live.session("idle")
@@ -220,6 +223,7 @@ def test_force_does_not_wait_and_a_mission_arrives_once(live):
     assert live.model.heard("idle", "check the build") == 1
 
 
+@pytest.mark.slow
 def test_overlapping_requests_merge_and_outlive_their_callers(live):
     live.start().session("busy", live.long_call("busy"))
     callers = [live.site.start("restart") for _ in range(3)]

@@ -37,6 +37,7 @@ def test_a_policy_needs_a_service(site):
     assert "add dsh_service above" in site.refused("- dsh_restart:")
 
 
+@pytest.mark.slow
 def test_message_exclude_and_a_deleted_prompt(live):
     live.start()
     live.site.converge("- dsh_resume_rules: {message: Carry on., exclude: ['skip*']}")
@@ -53,6 +54,7 @@ def test_message_exclude_and_a_deleted_prompt(live):
     assert len(live.model.of("skipped")) == 1 and len(live.queue("skipped")) == 2
 
 
+@pytest.mark.slow
 def test_sessions_none_and_goals_none(live):
     live.start(rules="{sessions: none, goals: none}").goal("goal", say(600))
     live.session("busy", live.long_call("busy"))
@@ -63,6 +65,7 @@ def test_sessions_none_and_goals_none(live):
     assert goal_of(live, "goal")["activation"] == "disarmed"
 
 
+@pytest.mark.slow
 def test_only_goals_that_were_armed_are_armed_again(live):
     live.start().goal("paused")
     change_goal(live, "paused", "pause")
@@ -153,6 +156,7 @@ def test_delivery_is_retried_and_its_failure_is_reported(live):
     live.goes_on("goal")
 
 
+@pytest.mark.slow
 def test_auto_continue(live):
     live.start(rules="{auto_continue: {limit: 2, cooldown: 0.5s}}")
     live.session("long", *[TRUNCATE] * 9)

@@ -58,6 +58,7 @@ def test_a_run_that_changes_nothing_starts_no_program(site):
     assert "changed=0" in run.stdout and "STARTED" not in run.stdout
 
 
+@pytest.mark.slow
 def test_the_quickstart_s_page_loads_in_chromium(site):
     command = ("apply", ROOT / "playbooks/quickstart.yml", "-e", f"dsh_home={site.home} port={free_port()}")
     site.run(*command)

@@ -50,7 +50,7 @@ def service(request):
     return live
 
 
-@pytest.mark.slow_but("process")
+@pytest.mark.slow
 def test_a_service_from_start_to_removal(service):
     live, tasks = service, service.tasks()
     assert live.apply(tasks, "--check")["changed"] == 3 and live.status()["state"] == "offline"

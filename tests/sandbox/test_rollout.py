@@ -77,6 +77,7 @@ def test_a_rolling_upgrade_and_one_that_fails_on_the_second_host(site, hosts, dr
     assert [line.split()[1] for line in site.run("status", *reach).stdout.splitlines()[1:4]] == ["online"] * 3
 
 
+@pytest.mark.slow
 def test_another_user_with_no_network_gets_everything_from_the_controller(site, host):
     root = host.guest.root
     root.check_output("useradd --create-home bot")

@@ -65,7 +65,7 @@ def on_the_real_harness(live, scene):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name != "a restart")) for name in SCENES]
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name != "a crash")) for name in SCENES]
 )
 def test_both_end_alike(root, live, name):
     assert on_the_simulator(root, SCENES[name]) == on_the_real_harness(live, SCENES[name])

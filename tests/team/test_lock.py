@@ -65,6 +65,7 @@ def test_a_new_commit_changes_nothing_until_the_lock_is_updated(site):
     assert site.apply(tasks).host["changed"] == 0
 
 
+@pytest.mark.slow
 def test_a_later_host_gets_the_locked_version_of_a_range_and_of_its_dependencies(site, registry):
     def publish(name, version, **manifest):
         registry.publish(site.tarball(name, version=version, **manifest))
