@@ -35,7 +35,7 @@ function start(harness, stateDir) {
   });
   const gate = new Gate(harness, tracker, room);
   const partialHold = new PartialHold(harness, room);
-  const reporter = new Reporter(harness, tracker, (call, args) => link.tell(call, args));
+  const reporter = new Reporter(harness, tracker, room, (call, args) => link.tell(call, args));
 
   const handlers = {
     async gate({ position, parking }) {

@@ -6,6 +6,7 @@ const JOB_POLL_MS = 200;
 export class Reporter {
   #harness;
   #tracker;
+  #room;
   #tell;
   #isBooted = false;
   #needsCheck = true;
@@ -14,10 +15,12 @@ export class Reporter {
   #poll;
   #polled = [];
 
-  constructor(harness, tracker, tell) {
+  constructor(harness, tracker, room, tell) {
     this.#harness = harness;
     this.#tracker = tracker;
+    this.#room = room;
     this.#tell = tell;
+    room.onChange = () => this.soon();
   }
 
   booted() {
@@ -44,7 +47,7 @@ export class Reporter {
   state() {
     const ready = this.#isBooted && !this.#tracker.isReloading;
     if (ready && this.#needsCheck) this.#check();
-    return { ready, sessions: this.#tracker.reports() };
+    return { ready, sessions: this.#tracker.reports(), paused: this.#room.sessions };
   }
 
   #check() {

@@ -1,6 +1,7 @@
 // Where agents wait while a change holds them, and how long each has waited.
 
 export class WaitingRoom {
+  onChange = () => {}; // someone has come or gone
   #waiters = new Set();
   #waited = new Map(); // each session's milliseconds, without the waits that go on
 
@@ -13,12 +14,18 @@ export class WaitingRoom {
         this.#waiters.delete(waiter);
         this.#waited.set(session, (this.#waited.get(session) ?? 0) + performance.now() - waiter.since);
         signal?.removeEventListener("abort", waiter.check);
+        this.onChange();
         resolve();
       };
       this.#waiters.add(waiter);
+      this.onChange();
       signal?.addEventListener("abort", waiter.check);
       waiter.check();
     });
+  }
+
+  get sessions() {
+    return [...new Set([...this.#waiters].map(({ session }) => session))].filter(Boolean);
   }
 
   reconsider() {

@@ -97,7 +97,7 @@ export class FakeHarness {
       });
       this.gate = new Gate(adapter, this.tracker, this.room);
       this.partialHold = new PartialHold(adapter, this.room);
-      this.reporter = new Reporter(adapter, this.tracker, (kind, details) => this.told.push({ kind, ...details }));
+      this.reporter = new Reporter(adapter, this.tracker, this.room, (kind, details) => this.told.push({ kind, ...details }));
       adapter.hooks.onFault(() => this.reporter.recheck());
       this.tracker.journal.adopt();
       this.reporter.booted();

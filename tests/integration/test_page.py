@@ -15,11 +15,12 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from support import tool
 from support.live import Live
-from support.model import REFUSE, call, say
+from support.model import REFUSE, bash, call, say
 from support.page import SCREENS, Page
 from support.power import fired
 from support.site import Site
 
+from dshplay.protocol.scope import Depth, Scope
 from dshplay.service.keeper_client import Client
 from dshplay.system.locks import Lock
 
@@ -433,14 +434,17 @@ def test_a_browser_that_cannot_store_the_attachments_names_them(page, live):
 
 
 @pytest.mark.slow
-def test_a_paused_agent_s_session_says_why(page, live):
+@pytest.mark.parametrize(
+    "scope", [None, Scope(depth=Depth.STEPS), Scope(frozenset({"bash"}))], ids=["all work", "steps", "one tool"]
+)
+def test_a_paused_agent_s_session_says_why(page, live, scope):
     page.open_session()
     as_a_run = Lock(live.layout.state / "lock")
     live.until(as_a_run.try_acquire)
     try:
         with Client.connect(live.layout) as keeper:
-            keeper.ask("drain", why="a change", timeout=None, force=False)
-            live.prompt("chat", "parked")
+            keeper.ask("drain", why="a change", timeout=None, force=False, scope=scope and scope.to_wire())
+            live.prompt("chat", "parked", bash("true"))
             expect(page.pause_note).to_contain_text("A change is being applied")
             page.shows_state("changing")
             page.inspect("paused")

@@ -60,12 +60,6 @@ class Gatekeeper:
     def is_held(self) -> bool:
         return bool(self._holds.by_holder)
 
-    @property
-    def paused(self) -> set[str]:
-        """The sessions that stand still until the gate opens."""
-        parked = {report.session for report in self._link.sessions if report.parked}
-        return {*parked, *self._holds.held_for_reload} if self.is_held else parked
-
     def hurry(self) -> None:
         """Make every drain go on without waiting, until `stop_hurrying`."""
         self._is_hurried = True

@@ -32,7 +32,6 @@ class Holds:
     def __init__(self, settings: Settings, link: CompanionLink) -> None:
         self._settings, self._link = settings, link
         self.by_holder: dict[object, Hold] = {}
-        self.held_for_reload: list[str] = []  # the sessions whose next step waited, at the last look
 
     async def enforce(self, scope: Scope | None) -> list[Wait]:
         """Tell the companion what is wanted, and return what is still running: within `scope`, or at all."""
@@ -55,6 +54,5 @@ class Holds:
             if each.scope is not None and each.gate is not Gate.OPEN:
                 held = held.joined(each.scope)
         state = await self._link.ask("hold", patience=SILENCE, scope=held.to_wire())
-        self.held_for_reload = state["held"] if held else []
         calls = [Wait(Awaited.TOOL, each["name"], each.get("session")) for each in state["calls"]]
         return drain.users(scope, self._link.reports_in(state), calls, state["held"])
