@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
 from dshplay.errors import Position, Problem
@@ -37,6 +38,15 @@ def paths(name: str, separator: str) -> tuple[str, ...]:
 
 def inventory() -> tuple[str, ...]:
     return paths("inventory", ",")
+
+
+def inventory_line() -> Position | None:
+    """The line that names the inventory, unless the environment does."""
+    if os.environ.get("ANSIBLE_INVENTORY") or not (file := _file()):
+        return None
+    lines = Path(file).read_text("utf-8-sig").splitlines()
+    numbers = (number for number, line in enumerate(lines, 1) if re.match(r"(?i)\s*inventory\s*[=:]", line))
+    return Position(file, next(numbers, 1))
 
 
 def role_places() -> list[Path]:

@@ -6,12 +6,14 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dshplay.errors import Position, Problem, did_you_mean
 from dshplay.harness.syntax.document import Node
 from dshplay.harness.syntax.source import Source, read_limited
+from dshplay.playbook import ansible_cfg
 from dshplay.playbook.reading import File, Reader
 
 LOCAL_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -125,6 +127,16 @@ class Host:
         }
 
 
+def _no_inventory(source: str) -> Problem:
+    message = f"there is no inventory '{source}'"
+    with suppress(Problem):  # a broken ansible.cfg has not named it
+        if source in ansible_cfg.inventory():
+            has_extras = any(mark in source for mark in "\"'#")
+            fix = "leave out quotes, and begin a comment with `;`" if has_extras else "correct it, or pass -i"
+            return Problem(message, fix, ansible_cfg.inventory_line(), _RULE)
+    return Problem(message, f"for a single host, write '{source},'", rule=_RULE)
+
+
 class Inventory:
     def __init__(self, reader: Reader, sources: tuple[str, ...] = ()) -> None:
         self.reader = reader
@@ -179,7 +191,7 @@ class Inventory:
                 self._add_hosts(name, self.group("all"), {})
             return
         if not path.exists():
-            raise Problem(f"there is no inventory '{source}'", f"for a single host, write '{source},'", rule=_RULE)
+            raise _no_inventory(source)
         if not is_yaml_inventory(path):
             self._read_with_ansible(path)
             return

@@ -30,6 +30,16 @@ def test_a_broken_file_stops_only_a_command_that_needs_it(site):
     assert "ansible.cfg:1" in site.run("history", "-l", "all", rc=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("value", "fix"), [('"inventory"', "leave out quotes"), ("inventory # ours", "with `;`"), ("gone", "pass -i")]
+)
+def test_an_inventory_that_is_not_there_is_shown_at_its_line(fleet, value, fix):
+    fleet.write("ansible.cfg", f"[defaults]\nforks = 5\ninventory = {value}\n")
+    said = fleet.run("apply", "site.yml", rc=2).stderr
+    assert "ansible.cfg:3" in said and fix in said
+    assert "write 'other,'" in fleet.run("apply", "site.yml", "-i", "other", rc=2).stderr
+
+
 def test_a_home_that_needs_another_fact_is_not_guessed(fleet):
     fleet.write("inventory/host_vars/one.yml", "dsh_home: '/srv/{{ ansible_hostname }}'")
     assert "pass --home" in fleet.run("history", "-l", "one", rc=2).stderr
