@@ -1,5 +1,6 @@
 """What an arm waits for and warns of, beyond the sessions of its own harness."""
 
+import asyncio
 import json
 import os
 import sys
@@ -11,6 +12,7 @@ from support.bench import report
 
 from dshplay.errors import Problem
 from dshplay.keeper.power.backends import backend
+from dshplay.keeper.power.controller import PowerController
 from dshplay.protocol.service_spec import ServiceSpec
 from dshplay.system import disk, processes
 
@@ -53,6 +55,21 @@ def test_an_arm_waits_for_a_harness_without_a_companion(benches, tmp_path, runni
     assert not (tmp_path / "fired").exists()
     running[home.layout.home] = [] if where == "stopped" else [own]
     eventually((tmp_path / "fired").exists, 10)
+
+
+def test_power_now_waits_for_the_action_although_a_turn_ends_just_then(benches, tmp_path, monkeypatch):
+    bench = benches(policy(tmp_path))
+    bench.boot()
+    advance, turns = PowerController._advance, ["s"]
+
+    async def advance_as_a_turn_ends(power):
+        if power.arm and turns:
+            asyncio.get_running_loop().call_soon(power.on_turn_end, turns.pop(), "completed", "")
+        await advance(power)
+
+    monkeypatch.setattr(PowerController, "_advance", advance_as_a_turn_ends)
+    assert bench.ask("power", verb="now")["detail"] == "shutdown was carried out"
+    assert (tmp_path / "fired").read_text() == "x" and not turns
 
 
 def test_checking_an_arm_sets_none(benches, tmp_path):

@@ -141,7 +141,9 @@ class PowerController:
 
     @property
     def is_about_to_act(self) -> bool:
-        return self._acting not in (None, _DONE)
+        # An arm that has changed while we looked at the work is acted on only at the next look.
+        is_due = self.arm is not None and self.arm.is_past_deadline(time.monotonic())
+        return is_due or self._acting not in (None, _DONE)
 
     # Requests
 

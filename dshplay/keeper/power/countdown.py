@@ -33,6 +33,9 @@ class Arm(NamedTuple):
         """A schedule that has begun its grace gets to finish it."""
         return not (self.scheduled and self.ends_at is not None)
 
+    def is_past_deadline(self, now: float) -> bool:
+        return self.deadline is not None and now >= self.deadline and self.heeds_deadline
+
 
 class Sight(NamedTuple):
     """`busy` is any unfinished work, or a harness that cannot be seen. `working` is the watched work itself."""
@@ -53,6 +56,6 @@ def step(arm: Arm, sight: Sight, now: float) -> tuple[Arm | None, Verdict]:
         arm = arm._replace(ends_at=now + max(arm.grace, SHORTEST_COUNT))
     if arm.ends_at is not None and now >= arm.ends_at:
         return None, "act"
-    if arm.deadline is not None and now >= arm.deadline and arm.heeds_deadline:
+    if arm.is_past_deadline(now):
         return None, "skip" if arm.skips else "force"
     return arm, None
