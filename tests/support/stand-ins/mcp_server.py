@@ -5,8 +5,12 @@ A call makes the file `began`, and lasts until the file `until` exists, or for `
 
 import json
 import os
+import signal
 import sys
 import time
+
+# If the harness is killed during a call, end with no traceback, which tests would take for one of dshplay's.
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 
 for line in sys.stdin:
     request = json.loads(line)
