@@ -180,10 +180,11 @@ def play_round(host, plan):
     host.state = host.stored()
     pause_goal(live, work.goal)
     host.end_round(has_fired=lambda: len(power.fired(live)) > fired)
-    if plan.arms:
+    fires = plan.arms and "reboot" not in plan.faults  # an arm does not outlast the machine's boot
+    if fires:
         live.until(lambda: len(power.fired(live)) > fired and not live.status()["power"]["acting"])
         time.sleep(1)
-    assert len(power.fired(live)) == fired + plan.arms, story
+    assert len(power.fired(live)) == fired + fires, story
     if host.has_culprit:
         host.list_culprit(False)
     if change.is_postponed:
