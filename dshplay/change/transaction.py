@@ -6,7 +6,7 @@ A run that changes nothing never loads the undo log or the cutover: those import
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from dshplay import store
@@ -39,6 +39,16 @@ def _status(layout: Layout) -> dict[str, Any]:
     from dshplay.service.status import status
 
     return status(layout)
+
+
+def _leave_a_keeper(layout: Layout) -> None:
+    """The keeper finishes an undo that fails, as on a full disk. With the harness down, only we can start one."""
+    from dshplay.protocol.service_spec import read_service
+    from dshplay.service.keeper_session import KeeperSession
+
+    with suppress(Problem, OSError), closing(KeeperSession(layout, lambda _: None)) as keeper:
+        if read_service(layout):
+            keeper.status()
 
 
 class Transaction:
@@ -280,10 +290,14 @@ class Transaction:
             return
         from dshplay.change.undo import alert_notes, last_undone
 
-        disk.mend(self.layout.state)
         was_seen = bool(log.changes and log.record.get("contacted"))
-        with alert_notes.noting_undo(self.layout, log, self.stage.secrets, has_died=has_died):
-            self._cutover(log).undo()
+        try:
+            disk.mend(self.layout.state)
+            with alert_notes.noting_undo(self.layout, log, self.stage.secrets, has_died=has_died):
+                self._cutover(log).undo()
+        except (Problem, OSError):
+            _leave_a_keeper(self.layout)
+            raise
         if was_seen:
             last_undone.write(self.layout, log.record)
 
