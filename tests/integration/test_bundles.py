@@ -316,7 +316,7 @@ def plugin(site, *arguments):
     assert finished.returncode == 0, finished.stdout + finished.stderr
 
 
-@pytest.mark.parametrize("major", [10, pytest.param(11, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("major", [10, 11])
 @pytest.mark.slow
 def test_the_user_s_own_dsh_plugin_works_after_an_install_by_another_pnpm(site, major, request):
     """Their pnpm is not on the PATH of the run, as over ssh."""
@@ -343,7 +343,7 @@ def test_a_shim_is_asked_which_pnpm_it_runs(site, major, is_used, request, monke
     assert (runtime.pnpm(print) == site.project / "bin/pnpm") == is_used
 
 
-@pytest.mark.parametrize("major", [pytest.param(11, marks=pytest.mark.slow), 12])
+@pytest.mark.parametrize("major", [11, 12])
 @pytest.mark.slow
 def test_a_package_published_today_does_not_fail_a_later_install_on_a_cold_cache(site, registry, major, request):
     spy_on_pnpm(site, request.getfixturevalue("pnpm_11") if major == 11 else None)
