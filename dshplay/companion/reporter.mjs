@@ -47,7 +47,8 @@ export class Reporter {
   state() {
     const ready = this.#isBooted && !this.#tracker.isReloading;
     if (ready && this.#needsCheck) this.#check();
-    return { ready, sessions: this.#tracker.reports(), paused: this.#room.sessions };
+    const sessions = this.#tracker.reports().map((report) => (this.#room.holds(report.session) ? { ...report, paused: true } : report));
+    return { ready, sessions };
   }
 
   #check() {

@@ -24,8 +24,8 @@ export class WaitingRoom {
     });
   }
 
-  get sessions() {
-    return [...new Set([...this.#waiters].map(({ session }) => session))].filter(Boolean);
+  holds(session) {
+    return [...this.#waiters].some((waiter) => waiter.session === session);
   }
 
   reconsider() {

@@ -25,7 +25,6 @@ class CompanionLink:
         self.peer: Peer | None = None
         self.boot_id: str | None = None
         self.sessions: list[SessionReport] = []
-        self.paused: list[str] = []  # the sessions that stand still until a hold ends
         self.lacks: dict[str, str] = {}  # each Ability that is missing in this harness, and why
         self.is_understood = True
         self._is_ready = False
@@ -60,7 +59,6 @@ class CompanionLink:
     def hear_state(self, state: dict[str, Any]) -> None:
         self._is_ready = bool(state.get("ready"))
         self.sessions = self.reports_in(state) if self.is_understood else []
-        self.paused = state.get("paused", []) if self.is_understood else []
         self._events.changed()
 
     def hear_lacks(self, lacks: dict[str, str]) -> None:

@@ -37,6 +37,7 @@ class SessionReport(NamedTuple):
     queued: int = 0
     goal: str | None = None  # the id of its armed goal
     unknown: str | None = None  # why the companion cannot tell what it is doing
+    paused: bool = False  # some of its work waits for a hold to end: at the gate, or for a reload
 
     @classmethod
     def from_wire(cls, sent: dict[str, Any], mask: Mask) -> SessionReport:

@@ -16,7 +16,7 @@ function assertUnknown(report, why) {
 test("an idle session on a sound harness is not reported", (t) => {
   const harness = new FakeHarness(t).start();
   harness.load("one");
-  assert.deepEqual([harness.reporter.state(), harness.adapter.check()], [{ ready: true, sessions: [], paused: [] }, []]);
+  assert.deepEqual([harness.reporter.state(), harness.adapter.check()], [{ ready: true, sessions: [] }, []]);
 });
 
 const BREAKAGES = {

@@ -34,7 +34,7 @@ class HarnessView:
             "faults": self._faults(),
             "waits": [wait_value(each) for each in parts.gate.waiting_for],
             "busyWith": self._busy_with(status),
-            "paused": parts.link.paused,
+            "paused": [each.session for each in parts.link.sessions if each.paused],
             "withoutRoom": [each.session for each in parts.link.sessions if each.unsaved],
             "held": [{"session": each.session, "reason": each.held_for} for each in parts.resumer.held()],
             "lastRestart": last and {"at": round(last["time"] * 1000), "failure": parts.restarts.failure()},
