@@ -27,9 +27,12 @@ export class Activity {
   faults = new Map(); // what could not be read the last time, and why
   #commands = { readAt: -Infinity, found: [] };
   #busyTerminals = new Set(); // those in which a command has outlasted its tool call
+  #inTeardown;
 
-  constructor(agent, carryover) {
+  /** `inTeardown()` says whether a row is unloading, and so may be what ends its work. */
+  constructor(agent, carryover, inTeardown) {
     this.agent = agent;
+    this.#inTeardown = inTeardown;
     this.parent = agent.parent;
     this.jobResults = new JobResults(carryover, agent);
     this.terminalResets = new TerminalResets(carryover, agent);
@@ -79,13 +82,19 @@ export class Activity {
   /** What runs in its terminals. During a tool call that may be the call's own command, which is waited for anyway. */
   get #terminalCommands() {
     if (this.workingTools.length) return [];
-    if (performance.now() - this.#commands.readAt > COMMANDS_CACHED_MS) {
-      const commandsIn = ({ key, isPersons, commands }) => commands().map((label) => ({ kind: "terminal", label, key, isPersons }));
-      const found = this.attempt("what runs in its terminals", () => this.agent.terminals().flatMap(commandsIn)) ?? [];
+    if (this.#inTeardown() || performance.now() - this.#commands.readAt > COMMANDS_CACHED_MS) {
+      const read = () => this.agent.terminals().flatMap((terminal) => this.#commandsIn(terminal));
+      const found = this.attempt("what runs in its terminals", read) ?? [];
       this.#commands = { readAt: performance.now(), found };
       for (const { key } of found) this.#busyTerminals.add(key);
     }
     return this.#commands.found;
+  }
+
+  /** In a teardown, a command counts as running for as long as its terminal is open. If that stays, it ended by itself. */
+  #commandsIn({ key, isPersons, commands }) {
+    const known = this.#inTeardown() ? this.#commands.found.filter((each) => each.key === key) : [];
+    return known.length ? known : commands().map((label) => ({ kind: "terminal", label, key, isPersons }));
   }
 
   forgetCommands() {

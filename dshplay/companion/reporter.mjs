@@ -48,7 +48,16 @@ export class Reporter {
     const ready = this.#isBooted && !this.#tracker.isReloading;
     if (ready && this.#needsCheck) this.#check();
     const sessions = this.#tracker.reports().map((report) => (this.#room.holds(report.session) ? { ...report, paused: true } : report));
+    // The end of a job is announced only to its own agent, and that of a command in a terminal to nobody.
+    const polled = sessions.filter(({ jobs, unknown }) => jobs.length || unknown).map(({ session }) => session);
+    // This report may be the first to see the end, and the journal has to follow before the keeper acts on it.
+    this.#touch(this.#polled.filter((session) => !polled.includes(session)));
+    this.#polled = polled;
     return { ready, sessions };
+  }
+
+  #touch(sessions) {
+    for (const session of sessions) this.#tracker.touch(this.#tracker.activities.get(session));
   }
 
   #check() {
@@ -65,17 +74,11 @@ export class Reporter {
     // An older keeper logs an error for a call that it does not know, so a sound harness does not make this one.
     if (Object.keys(lacks).length || this.#told.abilities) this.#tellIfNew("abilities", { lacks });
     this.#tellIfNew("state", state);
-    // The end of a job is announced only to its own agent, and that of a command in a terminal to nobody.
-    const polled = state.sessions.filter(({ jobs, unknown }) => jobs.length || unknown).map(({ session }) => session);
-    const touch = (sessions) => sessions.forEach((session) => this.#tracker.touch(this.#tracker.activities.get(session)));
-    // This report may have been the first to see the end, and the journal has to follow.
-    touch(this.#polled.filter((session) => !polled.includes(session)));
-    this.#polled = polled;
     const poll = () => {
-      touch(polled);
+      this.#touch(this.#polled);
       this.soon();
     };
-    if (polled.length) this.#poll = setTimeout(poll, JOB_POLL_MS).unref();
+    if (this.#polled.length) this.#poll = setTimeout(poll, JOB_POLL_MS).unref();
   }
 
   #tellIfNew(call, args) {

@@ -47,7 +47,8 @@ export class Tracker {
 
   of(agent) {
     if (this.activities.get(agent.id)?.agent !== agent) {
-      this.activities.set(agent.id, new Activity(agent, carryoverOf(this.#stateDir, agent.id)));
+      const inTeardown = () => this.#inTeardown(agent.id);
+      this.activities.set(agent.id, new Activity(agent, carryoverOf(this.#stateDir, agent.id), inTeardown));
       this.touch(this.activities.get(agent.id));
     }
     return this.activities.get(agent.id);

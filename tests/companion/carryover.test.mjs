@@ -100,3 +100,49 @@ test("work whose end only a report has seen leaves the journal", async (t) => {
   await settle();
   assert.deepEqual(harness.queuesIn("live"), []);
 });
+
+/** A terminal with a command in it, which the journal has. `end()` ends the command. */
+async function withCommand(t) {
+  const [harness] = await withTerminal(t);
+  const activity = harness.tracker.activities.get("one");
+  const running = ["make"];
+  activity.agent.terminals = () => harness.terminals.map(() => ({ key: "7", name: "pty-1", commands: () => running }));
+  activity.forgetCommands();
+  harness.reporter.now();
+  harness.tracker.touch(activity);
+  await settle();
+  assert.deepEqual(harness.queuesIn("live"), [[]]);
+  const end = () => {
+    running.pop();
+    activity.forgetCommands();
+  };
+  return [harness, end];
+}
+
+test("a command that ends while another row reloads was not cut off", async (t) => {
+  const [harness, end] = await withCommand(t);
+  await harness.reloadRow(end);
+  end();
+  harness.reporter.now();
+  await settle();
+  assert.deepEqual([harness.queuesIn("live"), harness.queuesIn("handoffs")], [[], []]);
+});
+
+test("a command whose end a drain has seen is not cut off by the reload that follows", async (t) => {
+  const [harness, end] = await withCommand(t);
+  end();
+  assert.deepEqual(harness.reporter.state().sessions, []);
+  await settle();
+  await harness.reloadRow(() => harness.terminals.pop());
+  assert.deepEqual(harness.queuesIn("handoffs"), []);
+});
+
+test("a command that a reload ends before it closes the terminal was cut off", async (t) => {
+  const [harness, end] = await withCommand(t);
+  await harness.reloadRow(async () => {
+    end();
+    await settle();
+    harness.terminals.pop();
+  });
+  assert.deepEqual([harness.queuesIn("live"), harness.queuesIn("handoffs")], [[], [[]]]);
+});

@@ -169,7 +169,7 @@ export class FakeHarness {
   async reloadRow(work) {
     const fiber = { entry: { parent: { tree: this.ctx.tree }, options: { id: "row" } }, state: 5 };
     this.ctx.emit("internal/status", fiber);
-    work();
+    await work();
     await settle();
     this.ctx.emit("internal/status", Object.assign(fiber, { state: 2 }));
     await settle();
