@@ -5,21 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import compress, count
-from operator import is_not
 
 from dshplay.errors import Problem
 from dshplay.harness.syntax.document import parse
 from dshplay.harness.syntax.writer import dump
 from dshplay.secrets import MASK, Secrets, mask_shapes
 from dshplay.secrets.shapes import mask_random_words
+from dshplay.stage import excerpts
 from dshplay.stage.entries import Draft, Entry, Write
 from dshplay.stage.files import Files
 
 _SECRET_FILE = (
     r"\.env(?:\..*)?|.*\.env|\.credentials\.yaml|\.npmrc|\.netrc|\.pgpass|\.git-credentials|id_\w+|.*\.(?:pem|key)"
 )
-_MANY_PATCHES = 50
 _LARGEST = 1024 * 1024
 
 
@@ -45,18 +43,14 @@ def _content(stage: Files, write: Write, entry: Entry) -> bytes:
 
 
 def _changed_patches(before: Entry, after: Entry) -> tuple[bytes, bytes] | None:
-    """Making a long file's whole text once for each task would take time by the square of its length."""
+    """The text of what has changed in a long patch file. None for any other file."""
     if not isinstance(after.data, Draft):
         return None
     old = before.data.value if isinstance(before.data, Draft) else after.data.replaced
     new = after.data.value
-    if not (isinstance(old, list) and isinstance(new, list) and len(old) > _MANY_PATCHES):
+    if not (isinstance(old, list) and isinstance(new, list) and excerpts.is_long(old)):
         return None
-    # An edit shares all that it leaves alone.
-    start = next(compress(count(), map(is_not, old, new)), min(len(old), len(new)))
-    old, new = old[start:], new[start:]
-    end = next(compress(count(), map(is_not, old[::-1], new[::-1])), min(len(old), len(new)))
-    was, now = (dump(each[: len(each) - end]).encode(errors="replace") if each[end:] else b"" for each in (old, new))
+    was, now = (dump(each).encode(errors="replace") if each else b"" for each in excerpts.changed_patches(old, new))
     return was, now
 
 
@@ -107,10 +101,10 @@ def describe(stage: Files, write: Write, secrets: Secrets) -> Iterator[str]:
     if is_hidden or re.fullmatch(_SECRET_FILE, path.name.lower()):
         yield not_shown
         return
-    excerpts = _changed_patches(before, after)
-    old, new = excerpts or (_content(stage, write, before), _content(stage, write, after))
+    parts = _changed_patches(before, after)
+    old, new = parts or (_content(stage, write, before), _content(stage, write, after))
     if b"PRIVATE KEY--" in old + new:
         yield not_shown
     else:
-        yield from [f"{path}: long, so only the changed patches are shown, without their comments"] * bool(excerpts)
+        yield from [f"{path}: long, so only the changed parts are shown, without their comments"] * bool(parts)
         yield from unified(str(path), old, new, secrets, is_private)

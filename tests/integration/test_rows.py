@@ -1,3 +1,4 @@
+import json
 import stat
 import subprocess
 
@@ -240,3 +241,12 @@ def test_the_diff_of_a_long_file_shows_each_task_s_own_patch(site):
         for task in run.host["tasks"]
     ]
     assert changed == [["- size: 7", "+ size: 0", "+ token: ********"], ["+- id: timer", "+ disabled: true"]]
+
+
+def test_the_diff_of_a_long_row_shows_only_the_part_that_changes(site):
+    servers = {f"s{n}": {"args": ["--token", f"s3cr3t{n}", *map(str, range(60))]} for n in range(60)}
+    site.with_patch(json.dumps([{"insert": [{"id": "many", "name": "cordis:group", "config": servers}]}]))
+    args = ["--token", "n3w-s3cr3t", *map(str, range(60))]
+    run = site.apply(f"- dsh_row: {{id: many, config: {{s7: {{args: {json.dumps(args)}}}}}}}", "--diff")
+    diff = run.host["tasks"][0]["diff"]
+    assert "only the changed parts" in diff and "s7:" in diff and "s6:" not in diff and "s3cr3t" not in diff

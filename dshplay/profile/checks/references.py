@@ -85,9 +85,15 @@ class References:
         if not any(call in code for name in self._third_party for code in code_of(self._profile, name)):
             yield lenient(problem, bool(self._third_party))
 
+    @cached_property
+    def _presets(self) -> list[Any] | None:
+        """Their ids. None if a `!!js` decides one."""
+        ids = [self._config(row, "id") for row in self._rows if row.name == PRESET_PLUGIN]
+        return None if any(isinstance(each, Js) for each in ids) else ids
+
     def _check_presets(self, row: Row) -> Iterator[Problem]:
-        known = [self._config(each, "id") for each in self._rows if each.name == PRESET_PLUGIN]
-        if any(isinstance(each, Js) for each in known):
+        known = self._presets
+        if known is None:
             return
         if row.name == _SUBAGENT:
             keys = ["agentPreset", "allowedAgentPresets"]
@@ -107,7 +113,7 @@ class References:
             key = "provider" if provider == "" else "model"
             yield _empty(row.id, key, self._place(row, *path, key))
             return
-        configured = self._configured_providers()
+        configured = self._configured_providers
         if not isinstance(provider, str) or configured is None or self._may_be_built_in(provider):
             return
         if provider not in configured:
@@ -127,6 +133,7 @@ class References:
             fix = did_you_mean(model, models, f"it lists {', '.join(models)}")
             yield Problem(message, fix, self._place(row, *path, "model"), "unknown-model")
 
+    @cached_property
     def _configured_providers(self) -> dict[str, Any] | None:
         """None if a `!!js` decides them."""
         each = [self._config(row, "providers") or {} for row in self._rows if row.name == _CONFIGURED_PROVIDERS]
@@ -134,8 +141,11 @@ class References:
             return None
         return {name: provider for providers in each for name, provider in providers.items()}
 
+    @cached_property
+    def _model_plugins(self) -> set[str]:
+        return {row.name for row in self._rows if row.name.startswith(f"{_DSH}llm-")} - {_CONFIGURED_PROVIDERS}
+
     def _may_be_built_in(self, provider: str) -> bool:
         """Whether one of the harness's model plugins has that name in its source, or could not be read."""
-        plugins = {row.name for row in self._rows if row.name.startswith(f"{_DSH}llm-")} - {_CONFIGURED_PROVIDERS}
-        described = map(self._profile.harness.release.plugin_keys, plugins)
+        described = map(self._profile.harness.release.plugin_keys, self._model_plugins)
         return any(keys is None or provider in keys.mentioned for keys in described)
