@@ -14,8 +14,8 @@ ROW = "- dsh_row: {id: system-prompt, config: {personaPrefix: Changed.}}\n"
 
 
 @pytest.fixture
-def older(live):
-    """The command line of that release, which has started the service."""
+def older_command(live):
+    """The command line of that release."""
     code = live.site.root / "older"
     code.mkdir()
     archive = subprocess.run([tool("git"), "-C", ROOT, "archive", RELEASE], capture_output=True)
@@ -23,16 +23,21 @@ def older(live):
         lacking(f"the commit {RELEASE}")
     subprocess.run(["tar", "-x", "-C", code], input=archive.stdout, check=True)
     start = "from dshplay.cli import main; main()"  # a script's own folder comes first on the path
-    command = f"{sys.executable} {live.site.write(code / 'start.py', start)}"
-    subprocess.run(
-        [*command.split(), "apply", live.site.playbook(live.tasks())],
-        env=live.site.env,
-        check=True,
-        capture_output=True,
-    )
+    return f"{sys.executable} {live.site.write(code / 'start.py', start)}"
+
+
+def apply_by(command, live):
+    argv = [*command.split(), "apply", live.site.playbook(live.tasks())]
+    subprocess.run(argv, env=live.site.env, check=True, capture_output=True)
+
+
+@pytest.fixture
+def older(live, older_command):
+    """The same, once it has started the service."""
+    apply_by(older_command, live)
     live.log_in()
     assert "cannot" not in live.status()  # which only a later keeper says
-    return command
+    return older_command
 
 
 def test_a_restart_by_this_release_loses_nothing(live, older):
@@ -49,6 +54,18 @@ def test_the_new_keeper_serves_the_older_companion(live, older):
     assert live.status()["keeper"]["code"] != before["keeper"]["code"] and live.status()["pid"] == before["pid"]
     live.until(lambda: live.status()["ready"])
     live.while_draining("restart")
+    mix.check(clean=True)
+
+
+@pytest.mark.slow
+def test_the_older_keeper_serves_the_new_companion(live, older_command):
+    """As when one of a team's controllers has not been upgraded yet."""
+    mix, before = Mix(live.start()), live.status()
+    apply_by(older_command, live)
+    assert live.status()["keeper"]["code"] != before["keeper"]["code"] and live.status()["pid"] == before["pid"]
+    with subprocess.Popen([*older_command.split(), "restart"], env=live.site.env) as restart:
+        live.when_draining()
+    assert restart.returncode == 0
     mix.check(clean=True)
 
 

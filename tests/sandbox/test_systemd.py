@@ -1,5 +1,11 @@
+import json
+import os
+import signal
+
 import pytest
 from support.live import Mix
+from support.trouble import HostUnderSystemd
+from support.troubled_home import CHANGES
 
 UNITS = "/home/ops/.config/systemd/user"
 
@@ -62,6 +68,24 @@ def test_work_comes_back_after_someone_s_systemctl_restart(host):
     host.guest.ops.check_output("systemctl --user restart dshplay-harness")
     host.until(lambda: host.status()["state"] == "online")
     mix.check(clean=False)
+
+
+@pytest.mark.slow
+def test_a_unit_that_someone_starts_in_the_middle_of_a_restart_is_started_again_on_the_new_files(host):
+    troubled = HostUnderSystemd(host)
+    troubled.start()
+    command = troubled.begin(CHANGES["env"], troubled.state | {"env": 1}, remote=True)
+    changers = host.until(lambda: "draining" in command.stderr.readline() and [*troubled.changers()])
+    host.until(lambda: "stopping" in command.stderr.readline())
+    for pid in changers:
+        os.kill(pid, signal.SIGSTOP)
+    host.file("running").unlink()
+    host.guest.ops.check_output("systemctl --user restart dshplay-harness")
+    booted_with = host.until(lambda: host.file("running").exists() and host.file("running").read_text())
+    for pid in changers:
+        os.kill(pid, signal.SIGCONT)
+    assert command.wait(120) == 0, command.communicate()
+    assert (json.loads(booted_with)["env"], json.loads(host.file("running").read_text())["env"]) == (0, 1)
 
 
 @pytest.mark.slow

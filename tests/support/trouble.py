@@ -139,11 +139,15 @@ class TroubledHost:
         """With whatever carries its change out: the far end of ssh, or the keeper's worker."""
         if command.poll() is None:
             kill(command.pid)
+        for pid in self.changers():
+            kill(pid)
+
+    def changers(self):
         for pid in self.processes():
             words = _arguments(pid)
             is_worker = {"restart", "later"} & {*words} and any(word.endswith("__main__.py") for word in words)
             if is_worker or any("zlib.decompress" in word for word in words):
-                kill(pid)
+                yield pid
 
     def pause(self, random, command):
         """As a plugin's endless loop or a swapping machine does."""
