@@ -1,16 +1,14 @@
 // Added to a trial boot: runs the health check, writes its facts down, and ends the process.
 import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { patchService } from "./harness/services.mjs";
 import { checkHealth } from "./health.mjs";
 
 export const inject = ["appReady"];
 
 export function apply(ctx, { out, settleMs, session, workdir }) {
   // To tell open pages of new forms, 0.2 composes the whole tree once for each patched row. A trial has no page.
-  ctx.inject(["settings"], ({ settings }) => {
-    const forms = Object.getPrototypeOf(settings);
-    if (forms.invalidate) forms.invalidate = () => {};
-  });
+  patchService(ctx, "settings", "invalidate", () => () => {});
   const report = async () => {
     await sleep(settleMs);
     // Loading wakes nothing.

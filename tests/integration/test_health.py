@@ -299,3 +299,10 @@ def test_the_publicly_reported_changes_are_refused(live, case, said):
     text = (source / "change.yml").read_text().replace("3080", str(live.port))
     site.write(f"{case}/change.yml", text.replace("{{ playbook_dir }}/home", str(site.home)))
     assert said in live.run("apply", f"{case}/change.yml", rc=1).output and live.status()["boot_id"] == boot
+
+
+def test_a_trial_does_not_prepare_the_page_s_forms(site):
+    """That takes the harness time by the square of the patched rows."""
+    code = 'export function apply(ctx) { ctx.on("settings/document-updated", () => process.exit(3)) }'
+    site.bundle("strict", code=code)
+    assert "booting a trial copy" in site.apply("- dsh_bundle: {name: strict, source: strict}").output
