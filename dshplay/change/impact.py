@@ -22,7 +22,7 @@ class Impact(NamedTuple):
     packages: bool = False
     old_rows: dict[Any, Patch] = {}  # those of `rows` that exist already, as they are now
     scope: Scope = Scope()  # the work that a reload touches
-    swapped: tuple[Any, ...] = ()  # the rows whose new values the harness swaps in place
+    swapped: frozenset[Any] = frozenset()  # the rows whose new values the harness swaps in place
 
     @property
     def is_in_doubt(self) -> bool:

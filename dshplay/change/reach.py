@@ -103,7 +103,7 @@ def joint_scope(rows: list[Any], found: Mapping[str, Reach]) -> Scope | Reason:
 
 def refine(impact: Impact, found: Mapping[str, Reach]) -> Impact:
     """Replace the doubt about rows that exist already with what the live harness says of them."""
-    swapped = []
+    swapped = set()
     for row, old in impact.old_rows.items():
         new = impact.rows[row]
         # The loader goes on with the plugin that it has, whatever the row now names.
@@ -113,8 +113,8 @@ def refine(impact: Impact, found: Mapping[str, Reach]) -> Impact:
         if "internal/config" in found[row].listens and any(isinstance(each, Js) for each in leaves(new)):
             return impact._replace(restart=Reason(Cause.UNSAFE_ROW, str(row)))
         if found[row].active and is_swapped_in_place(old, new, found[row]):
-            swapped.append(row)
+            swapped.add(row)
     scope = joint_scope([row for row in impact.old_rows if row not in swapped], found)
     if isinstance(scope, Reason):
         return impact._replace(restart=scope)
-    return impact._replace(restart=None, scope=scope, swapped=tuple(swapped))
+    return impact._replace(restart=None, scope=scope, swapped=frozenset(swapped))

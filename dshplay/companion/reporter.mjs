@@ -1,7 +1,10 @@
 // Tells the keeper the state of the sessions and the adapter's abilities, whenever either changes.
+//
+// Reading every session at each event would slow the harness by the square of its agents. So an event has only its own
+// session read, and all are read once in POLL_MS while anything happens. What the keeper asks for is always read afresh.
 
 const GATHER_MS = 5;
-const JOB_POLL_MS = 200;
+const POLL_MS = 200;
 
 export class Reporter {
   #harness;
@@ -14,6 +17,7 @@ export class Reporter {
   #timer;
   #poll;
   #polled = [];
+  #allReadAt = -Infinity;
 
   constructor(harness, tracker, room, tell) {
     this.#harness = harness;
@@ -35,7 +39,8 @@ export class Reporter {
   }
 
   soon() {
-    this.#timer ??= setTimeout(() => this.now(), GATHER_MS).unref();
+    const report = () => this.now({ onlyTouched: !this.#needsCheck && performance.now() - this.#allReadAt < POLL_MS });
+    this.#timer ??= setTimeout(report, GATHER_MS).unref();
   }
 
   /** For a keeper that has heard nothing yet. */
@@ -44,10 +49,12 @@ export class Reporter {
     this.now();
   }
 
-  state() {
+  state({ onlyTouched } = {}) {
+    if (!onlyTouched) this.#allReadAt = performance.now();
     const ready = this.#isBooted && !this.#tracker.isReloading;
     if (ready && this.#needsCheck) this.#check();
-    const sessions = this.#tracker.reports().map((report) => (this.#room.holds(report.session) ? { ...report, paused: true } : report));
+    const reports = this.#tracker.reports({ onlyTouched });
+    const sessions = reports.map((report) => (this.#room.holds(report.session) ? { ...report, paused: true } : report));
     // The end of a job is announced only to its own agent, and that of a command in a terminal to nobody.
     const polled = sessions.filter(({ jobs, unknown }) => jobs.length || unknown).map(({ session }) => session);
     // This report may be the first to see the end, and the journal has to follow before the keeper acts on it.
@@ -67,9 +74,9 @@ export class Reporter {
     this.#tracker.lacks = lacks;
   }
 
-  now() {
+  now({ onlyTouched } = {}) {
     this.stop();
-    const state = this.state();
+    const state = this.state({ onlyTouched });
     const { lacks } = this.#tracker;
     // An older keeper logs an error for a call that it does not know, so a sound harness does not make this one.
     if (Object.keys(lacks).length || this.#told.abilities) this.#tellIfNew("abilities", { lacks });
@@ -78,7 +85,7 @@ export class Reporter {
       this.#touch(this.#polled);
       this.soon();
     };
-    if (this.#polled.length) this.#poll = setTimeout(poll, JOB_POLL_MS).unref();
+    if (this.#polled.length || onlyTouched) this.#poll = setTimeout(poll, POLL_MS).unref();
   }
 
   #tellIfNew(call, args) {

@@ -20,6 +20,7 @@ export class Tracker {
   #unsaved = new Set(); // sessions whose record could not be written
   #retry;
   #dirty = new Set();
+  #reports = new WeakMap(); // each activity's last one, until it is touched
   #suspect = new Set(); // sessions that have changed while a row was unloading
   #unloading = new Set();
   #loading = new Set();
@@ -218,6 +219,7 @@ export class Tracker {
 
   /** Has the session's record brought up to date, once the harness has finished what it is doing now. */
   touch(activity) {
+    this.#reports.delete(activity);
     if (!activity || this.#frozen) return;
     if (this.#unloading.size) this.#suspect.add(activity.agent.id);
     if (!this.#dirty.size) queueMicrotask(() => this.sync());
@@ -278,9 +280,15 @@ export class Tracker {
     }
   }
 
-  reports() {
+  /** With `onlyTouched`, the other sessions are not read again. */
+  reports({ onlyTouched = false } = {}) {
     const blind = this.#discover();
-    const reports = [...this.activities.values()].flatMap((activity) => activity.report(this.#unsaved.has(activity.agent.id), this.lacks) ?? []);
+    const reportOn = (activity) => {
+      const isKnown = onlyTouched && this.#reports.has(activity);
+      if (!isKnown) this.#reports.set(activity, activity.report(this.#unsaved.has(activity.agent.id), this.lacks));
+      return this.#reports.get(activity) ?? [];
+    };
+    const reports = [...this.activities.values()].flatMap(reportOn);
     return blind ? [unknownReport("the harness", blind), ...reports] : reports;
   }
 }

@@ -15,7 +15,7 @@ UP, DOWN = ServiceSpec(running=True), ServiceSpec(running=False)
 UNIT, APP = UP._replace(manager=Manager.SYSTEMD), UP._replace(manager=Manager.DESKTOP, adopted=True)
 ROW = {"row": {"id": "row"}}
 NEW_ROW = Impact(ROW, None)
-VALUE = Impact(ROW, None, old_rows=ROW, swapped=("row",))
+VALUE = Impact(ROW, None, old_rows=ROW, swapped=frozenset({"row"}))
 TOOL = Impact(ROW, None, old_rows=ROW, scope=Scope(frozenset({"search"})))
 CORE_ROW = Impact(ROW, Reason(Cause.HOLDS_WORK, "row"), old_rows=ROW)
 BUNDLE = Impact(ROW, Reason(Cause.PACKAGES), packages=True)

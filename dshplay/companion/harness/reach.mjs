@@ -17,14 +17,22 @@ export function watchTools(ctx) {
 // `ctx.plugin()` returns a stand-in for the fiber, and only the context knows the fiber itself.
 const ownFiber = (ctx) => ctx?.fiber;
 
-/** The fibers that go down with this one: its children, and whatever has injected a service of theirs. */
-function takenAlong(ctx, fiber) {
-  const all = [...ctx.registry.values()].flatMap(({ fibers }) => [...fibers]);
-  const taken = new Set([fiber]);
-  for (const gone of taken) {
-    const dependsOnIt = (other) => other.parent.fiber === gone || Object.values(other.store ?? {}).some((each) => each.fiber === gone);
-    for (const other of all) if (dependsOnIt(other)) taken.add(other);
+/** For each fiber, those that cannot be without it: its children, and whatever has injected a service of its. */
+function dependentsOfEach(ctx) {
+  const dependents = new Map();
+  for (const fiber of [...ctx.registry.values()].flatMap(({ fibers }) => [...fibers])) {
+    for (const needed of [fiber.parent.fiber, ...Object.values(fiber.store ?? {}).map((each) => each.fiber)]) {
+      if (!dependents.has(needed)) dependents.set(needed, []);
+      dependents.get(needed).push(fiber);
+    }
   }
+  return dependents;
+}
+
+/** The fibers that go down with this one. */
+function takenAlong(fiber, dependents) {
+  const taken = new Set([fiber]);
+  for (const gone of taken) for (const other of dependents.get(gone) ?? []) taken.add(other);
   return [...taken];
 }
 
@@ -39,10 +47,10 @@ function volatilePaths(schema, path = [], above = []) {
   return Object.entries(schema.dict).flatMap(([key, inner]) => volatilePaths(inner, [...path, key], [...above, schema]));
 }
 
-function describe(ctx, entry, rows) {
+function describe(ctx, entry, rows, dependents) {
   const fiber = ownFiber(entry.fiber?.ctx);
   if (fiber?.state !== ACTIVE) return { active: false };
-  const fibers = takenAlong(ctx, fiber);
+  const fibers = takenAlong(fiber, dependents);
   const labels = fibers.flatMap((each) => labelsOf(each.getEffects()));
   const toolsOf = (each) => [...(toolsOfFiber.get(each) ?? [])];
   const registers = (each) => labelsOf(each.getEffects()).filter((label) => label === REGISTERS_TOOL).length;
@@ -50,7 +58,7 @@ function describe(ctx, entry, rows) {
     active: true,
     volatile: volatilePaths(fiber.runtime?.Config),
     takes_companion: fibers.includes(ctx.fiber),
-    takes_presets: fibers.some((each) => each.entry && !rows.includes(each.entry)),
+    takes_presets: fibers.some((each) => each.entry && !rows.has(each.entry)),
     provides: unique(quotedIn(labels, "ctx.provide")),
     injects: unique(fibers.flatMap((each) => Object.keys(each.inject))),
     listens: unique(quotedIn(labels, "ctx.on")),
@@ -60,13 +68,18 @@ function describe(ctx, entry, rows) {
   };
 }
 
+function rowsNamed(ctx, ids) {
+  const wanted = new Set(ids);
+  return [...service(ctx, "loader").entries()].filter(({ options }) => wanted.has(options.id));
+}
+
 /** For each of these rows that the harness has, what a reload of it would reach. */
 export function describeReach(ctx, { rows: ids }) {
   if (typeof service(ctx, "hmr").reconcileProfile !== "function") throw new Error("this harness cannot be told to reload");
-  const rows = [...service(ctx, "loader").entries()];
-  const asked = rows.filter(({ options }) => ids.includes(options.id));
+  const [rows, asked] = [new Set(service(ctx, "loader").entries()), rowsNamed(ctx, ids)];
   if (asked.length > unique(asked.map(({ options }) => options.id)).length) throw new Error("two rows have one id");
-  return Object.fromEntries(asked.map((entry) => [entry.options.id, describe(ctx, entry, rows)]));
+  const dependents = dependentsOfEach(ctx);
+  return Object.fromEntries(asked.map((entry) => [entry.options.id, describe(ctx, entry, rows, dependents)]));
 }
 
 /** Why the values in force are not the row's. The loader only logs that, and keeps the old ones. */
@@ -95,6 +108,5 @@ export async function reloadRows(ctx, { rows: ids }) {
   if (typeof hmr.reconcileProfile !== "function") throw new Error("this harness cannot be told to reload");
   // It also rejects for a row that fails, which the health check goes on to name.
   await hmr.runExclusive(() => hmr.reconcileProfile()).catch(() => {});
-  const rows = [...service(ctx, "loader").entries()].filter(({ options }) => ids.includes(options.id));
-  return Object.fromEntries(rows.map((entry) => [entry.options.id, whyNotInForce(entry)]).filter(([, why]) => why));
+  return Object.fromEntries(rowsNamed(ctx, ids).map((entry) => [entry.options.id, whyNotInForce(entry)]).filter(([, why]) => why));
 }
