@@ -81,6 +81,7 @@ function start(harness, stateDir) {
 
   tracker.onLoaded = (activity) => awaitResume(activity, tracker, link).catch(tellTrouble("cannot keep new prompts behind restored work"));
   harness.hooks.onFault(() => reporter.recheck());
+  harness.spareSettingsForms(() => !reporter.isBooted); // interrupted work is waiting for the boot
   lifecycle.onDispose(() => {
     reporter.stop();
     link.close();

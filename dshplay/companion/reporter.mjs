@@ -7,11 +7,11 @@ const GATHER_MS = 5;
 const POLL_MS = 200;
 
 export class Reporter {
+  isBooted = false;
   #harness;
   #tracker;
   #room;
   #tell;
-  #isBooted = false;
   #needsCheck = true;
   #told = {};
   #timer;
@@ -28,7 +28,7 @@ export class Reporter {
   }
 
   booted() {
-    this.#isBooted = true;
+    this.isBooted = true;
     this.soon();
   }
 
@@ -51,7 +51,7 @@ export class Reporter {
 
   state({ onlyTouched } = {}) {
     if (!onlyTouched) this.#allReadAt = performance.now();
-    const ready = this.#isBooted && !this.#tracker.isReloading;
+    const ready = this.isBooted && !this.#tracker.isReloading;
     if (ready && this.#needsCheck) this.#check();
     const reports = this.#tracker.reports({ onlyTouched });
     const sessions = reports.map((report) => (this.#room.holds(report.session) ? { ...report, paused: true } : report));

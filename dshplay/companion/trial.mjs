@@ -1,14 +1,13 @@
 // Added to a trial boot: runs the health check, writes its facts down, and ends the process.
 import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { patchService } from "./harness/services.mjs";
+import { spareSettingsForms } from "./harness/settings-forms.mjs";
 import { checkHealth } from "./health.mjs";
 
 export const inject = ["appReady"];
 
 export function apply(ctx, { out, settleMs, session, workdir }) {
-  // To tell open pages of new forms, 0.2 composes the whole tree once for each patched row. A trial has no page.
-  patchService(ctx, "settings", "invalidate", () => () => {});
+  spareSettingsForms(ctx, () => true); // a trial has no page
   const report = async () => {
     await sleep(settleMs);
     // Loading wakes nothing.

@@ -138,3 +138,15 @@ def test_a_change_waits_with_the_keeper_until_a_background_job_has_ended(live):
     live.goes_on("goal")
     assert "Changed." in live.site.patch.read_text() and live.marks().count("smoke") == 1 and not live.model.cut
     assert not list(live.layout.state.glob("plays/*"))
+
+
+def test_pages_are_told_of_a_new_value_although_the_boot_has_prepared_no_forms(live):
+    code = 'export function apply(ctx) { ctx.on("settings/document-updated", (row) => console.log(`told of ${row}`)) }'
+    live.site.write("page.mjs", code)
+    listener = "- dsh_row: {id: page, plugin: page.mjs}\n"
+    live.start(listener)
+    assert "told of" not in live.layout.log.read_text().partition("dsh web:")[0]
+    live.api.call("settings/describe")
+    told = live.layout.log.read_text().count("told of agent-loop")
+    live.apply(live.tasks(listener + "- dsh_row: {id: agent-loop, config: {maxParallelToolCalls: 3}}\n"))
+    live.until(lambda: live.layout.log.read_text().count("told of agent-loop") > told)

@@ -9,6 +9,7 @@ import { describeReach, reloadRows } from "./reach.mjs";
 import { describeRows } from "./rows.mjs";
 import { checkAdapter } from "./self-check.mjs";
 import { storedSessions } from "./sessions.mjs";
+import { spareSettingsForms } from "./settings-forms.mjs";
 import { toolOffer } from "./tools.mjs";
 import { web } from "./web.mjs";
 
@@ -25,6 +26,7 @@ function adapt(ctx, tree) {
     rows: () => describeRows(ctx),
     reach: (args) => describeReach(ctx, args),
     reloadRows: (args) => reloadRows(ctx, args),
+    spareSettingsForms: (isSpared) => spareSettingsForms(ctx, isSpared),
     check: () => checkAdapter(ctx),
     /** For a probe that is also run in a trial, where there is no companion. */
     bind: (probe) => (args) => probe(ctx, args),
