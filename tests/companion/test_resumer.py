@@ -210,3 +210,17 @@ FACTS = SessionFacts(turns=(Turn(1, "interrupted"),), goal=Goal("g", 1, "active"
 def test_what_is_decided(work, facts, rules, expected):
     decision = decide(replace(CUT, **work), replace(FACTS, **facts), ResumeRules(**rules), now=1010)
     assert (decision.outcome.fate, bool(decision.note), len(decision.queue), bool(decision.rearm)) == expected
+
+
+@pytest.mark.parametrize(
+    "lost", [{"approvals": ("bash",)}, {"jobs": ("make\nall",)}, {"jobs": ("a",), "active": False}]
+)
+def test_a_note_that_is_cut_off_before_the_model_has_it_is_said_again(lost):
+    first = decide(replace(CUT, **lost), FACTS, ResumeRules(), now=1010).note
+    source = {"kind": "user", "rpcId": "dshplay-continue-1"}
+    unread = Queued("next-turn", {"id": "note", "source": source, "content": [{"type": "text", "text": first}]})
+    again = replace(CUT, queue=(unread,), active=lost.get("active", True))
+    second = decide(again, FACTS, ResumeRules(), now=1010)
+    assert (second.note, second.withdraw, second.queue, second.wake) == (first, ("note",), (), True)
+    once_read = decide(again, replace(FACTS, logged={"note"}), ResumeRules(), now=1010)
+    assert once_read.note in (None, ResumeRules().message)

@@ -77,6 +77,17 @@ def _was_cut_mid_turn(work: Handoff, facts: SessionFacts) -> bool:
     return last.end in (None, "interrupted", "aborted") and not last.stopped_by_person
 
 
+def _is_note(item: Queued) -> bool:
+    return item.request_id.startswith(_CONTINUE_ID)
+
+
+def _still_unsaid(work: Handoff, facts: SessionFacts, said: list[str]) -> list[str]:
+    """The lines of an earlier note that was cut off before the model had it. Only that note knows of what they tell."""
+    unread = (item for item in work.queue if _is_note(item) and item.id not in facts.logged)
+    known = "\n".join(said).splitlines()
+    return [line for item in unread for line in item.text.splitlines() if line not in known]
+
+
 def _note(work: Handoff, facts: SessionFacts, rules: ResumeRules, must_wake: bool) -> str | None:
     was_cut = _was_cut_mid_turn(work, facts)
     go_on = _AFTER_UNDO if work.failed_in else rules.message
@@ -86,6 +97,7 @@ def _note(work: Handoff, facts: SessionFacts, rules: ResumeRules, must_wake: boo
         for tool in (work.approvals if was_cut else ())
     ]
     lines += [f"Your background job `{label}` was cut off by a restart of the harness." for label in work.jobs]
+    lines += _still_unsaid(work, facts, lines)
     lines += [work.mission] if work.mission else []
     if not lines and work.truncated and rules.continuation and facts.turns and not _has_moved_on(work, facts):
         return rules.continuation.message
@@ -102,7 +114,7 @@ def decide(
     has_children: bool = False,
 ) -> Decision:
     """Decide what goes back into a session, what is held, and whether it is woken."""
-    stale_notes = tuple(item.id for item in work.queue if item.request_id.startswith(_CONTINUE_ID))
+    stale_notes = tuple(item.id for item in work.queue if _is_note(item))
     queue = tuple(item for item in work.queue if item.id not in facts.logged and item.id not in stale_notes)
     quietly = Decision("", queue=queue, withdraw=stale_notes)
     # A subagent is loaded only by prompting it, which its queue and its own subagents need.

@@ -24,6 +24,10 @@ class Queued(NamedTuple):
         """The id that its sender chose. A subagent's message gets another id from the harness."""
         return str(self.message["source"].get("rpcId"))
 
+    @property
+    def text(self) -> str:
+        return "\n".join(block["text"] for block in self.message.get("content", ()) if "text" in block)
+
 
 @dataclass(frozen=True)
 class Handoff:
