@@ -2,6 +2,8 @@
 
 export async function deliver({ agents, sessions }, tracker, { session, parent, note, queue, withdraw, wake, rearm, strikes, consume }) {
   if (parent && note) await sessions.promptSubagent(session, parent, note);
+  // The journal takes nothing any more, so the handoff is the only record that would outlast this process.
+  if (tracker.isFrozen) throw new Error("the harness is ending");
   const agent = agents.get(session);
   if (!agent) throw new Error("the session is not loaded");
   // From here to the end nothing else can run, so the handoff is replaced by the live record in one step.

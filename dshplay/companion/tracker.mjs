@@ -42,6 +42,10 @@ export class Tracker {
     this.#discover();
   }
 
+  get isFrozen() {
+    return this.#frozen;
+  }
+
   get isReloading() {
     return this.#frozen || this.#unloading.size + this.#loading.size > 0;
   }

@@ -82,6 +82,15 @@ test("restored prompts go before one typed since, and none that has run is queue
   assert.deepEqual([harness.queuesIn("live"), harness.queuesIn("handoffs")], [[["note", "typed", "since"]], []]);
 });
 
+test("a handoff stays when its delivery comes after the signal to end", async (t) => {
+  const { harness } = await afterRestart(t, { isAbandoned: false });
+  process.emit("SIGTERM");
+  const consume = fs.readdirSync(harness.tracker.journal.handoffs);
+  const order = { session: "one", queue: [{ target: "next-turn", message: prompt("typed") }], withdraw: [], wake: true, strikes: 0, consume };
+  await assert.rejects(deliver(harness.adapter, harness.tracker, order), /is ending/);
+  assert.deepEqual(harness.queuesIn("handoffs"), [["typed"]]);
+});
+
 test("new prompts stop waiting when no keeper will come", async (t) => {
   t.mock.timers.enable({ apis: ["setInterval"] });
   const link = { isAbandoned: false };
