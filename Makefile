@@ -31,7 +31,7 @@ test-all: .venv/developing
 test-rows: .venv/developing
 	$(CONTAINED) $(BIN)/pytest -n 2 -rP tests/rows $(ARGS)
 
-# Needs root, a C compiler and systemd-nspawn, and takes a quarter of an hour.
+# Needs root, a C compiler and systemd-nspawn, and takes half an hour.
 test-faults: .venv/developing
 	$(CONTAINED) FAULT_ROUNDS=$(ROUNDS) FAULT_SEED=$(SEED) $(BIN)/pytest -n 3 --maxschedchunk 1 -rP tests/faults/test_faults.py $(ARGS)
 	$(CONTAINED) FUZZ_ROUNDS=20000 $(BIN)/pytest -n 2 tests/integration/test_dialect.py -k edit
