@@ -1,4 +1,4 @@
-"""Rounds of a random change and one or two random faults, with no help from anyone afterwards.
+"""Rounds of a random change and one or two random faults, with no help afterwards but for DESERTING.
 
 FAULT_ROUNDS and FAULT_SEED choose the run. A round's choices follow from the seed and its number; its timing does not.
 Without FAULT_ROUNDS, four fixed rounds are played.
@@ -30,6 +30,8 @@ NEVER_TOGETHER = (
     {"fill_disk", "kill_harness"},
     *map(set, combinations(("drop_link", "systemctl_restart", "reboot"), 2)),
 )
+# With no service manager, each of the two brings the other back. These can leave neither.
+DESERTING = {"kill_harness", "kill_keeper"}
 
 
 class Round(NamedTuple):
@@ -129,10 +131,12 @@ def strike_during_the_postponed_change(host, plan, command, job):
     return f"later {strike(host, plan, command)}", output
 
 
-def await_the_end_of_the_change(host):
+def await_the_end_of_the_change(host, plan):
     """A command whose caller has gone may still be at work, and so may the keeper. Returns why that has failed."""
 
     def is_over():
+        if {*plan.faults} == DESERTING and host.stand_in_for_a_manager():
+            print("nothing was left running, so the keeper was started", flush=True)
         status = host.live.status()
         is_kept = status.get("later") and not status["later"]["error"]
         return status["boot_id"] and not (is_kept or host.is_changing()) and status
@@ -160,7 +164,7 @@ def play_round(host, plan):
     if change.is_postponed:
         side_work[-1].end()
         work.wind_down()  # its short drain_timeout would postpone the change again and again
-    has_failed = await_the_end_of_the_change(host) or command.returncode
+    has_failed = await_the_end_of_the_change(host, plan) or command.returncode
     work.wind_down()
 
     allowed = [host.state] if change.fatal else [host.state, wanted] if has_failed else [wanted]

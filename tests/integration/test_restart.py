@@ -342,6 +342,23 @@ def test_killing_or_replacing_the_keeper_never_disturbs_the_harness(live):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("command", ["apply", "restart"])
+def test_with_no_manager_work_waits_for_a_command_when_the_keeper_and_the_harness_die_together(live, command):
+    mix, before = Mix(live.start()), live.status()
+    for number in (signal.SIGSTOP, signal.SIGKILL):  # so that neither sees the other go
+        os.kill(before["pid"], number)
+        os.kill(before["keeper"]["pid"], number)
+    live.until(lambda: live.status()["state"] == "offline")
+    live.run("status", "--check", rc=1)
+    live.go()
+    if command == "apply":
+        live.apply(live.tasks())
+    else:
+        live.run("restart")
+    mix.check(clean=False, resumes=(1, 2))
+
+
+@pytest.mark.slow
 def test_a_crash_loop_is_given_up_on(live):
     live.site.write(
         "bomb.mjs",

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dshplay.harness.syntax.document import parse
+from dshplay.protocol.service_spec import read_service
 from dshplay.system import locks, processes
 from support import ROOT, kill, lacking, tool, troubled_home
 from support.live import CONTINUE, Live
@@ -117,6 +118,10 @@ class TroubledHost:
 
     def begin_round(self, number):
         pass
+
+    def stand_in_for_a_manager(self):
+        """Start the keeper on a host that has no service manager, if nothing is left to do so. Returns whether."""
+        return False
 
     def end_round(self, has_fired):
         """`has_fired` says whether the power action has come."""
@@ -249,6 +254,13 @@ class Host(TroubledHost):
 
     def begin_round(self, number):
         self.set_clock(0)
+
+    def stand_in_for_a_manager(self):
+        has_keeper_or_worker = any(str(self.home) in _arguments(pid) for pid in self.processes())
+        if has_keeper_or_worker or self.harness_pids() or locks.is_held(self.state_directory / "lock"):
+            return False
+        subprocess.run(read_service(self.live.layout).revive, env=self.site.env, check=True, capture_output=True)
+        return True
 
     def close(self):
         self.sshd.close()
