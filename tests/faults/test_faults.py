@@ -30,8 +30,9 @@ NEVER_TOGETHER = (
     {"fill_disk", "kill_harness"},
     *map(set, combinations(("drop_link", "systemctl_restart", "reboot"), 2)),
 )
-# With no service manager, each of the two brings the other back. These can leave neither.
-DESERTING = {"kill_harness", "kill_keeper"}
+# With no service manager, only the harness or a run brings the keeper back, and a run may have stopped the harness.
+# So these can leave none of the three.
+DESERTING = ({"kill_keeper", "kill_harness"}, {"kill_keeper", "kill_caller"})
 
 
 class Round(NamedTuple):
@@ -135,7 +136,7 @@ def await_the_end_of_the_change(host, plan):
     """A command whose caller has gone may still be at work, and so may the keeper. Returns why that has failed."""
 
     def is_over():
-        if {*plan.faults} == DESERTING and host.stand_in_for_a_manager():
+        if {*plan.faults} in DESERTING and host.stand_in_for_a_manager():
             print("nothing was left running, so the keeper was started", flush=True)
         status = host.live.status()
         is_kept = status.get("later") and not status["later"]["error"]

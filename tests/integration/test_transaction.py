@@ -6,7 +6,7 @@ import stat
 import subprocess
 
 import pytest
-from support import eventually, free_port, lacking
+from support import eventually, free_port, kill, lacking
 from support.live import CONTINUE, Mix
 from support.model import say
 
@@ -94,6 +94,26 @@ def test_killing_either_at_each_step(live, victim, step):
     assert (installed(live), "level: 2" in live.site.patch.read_text()) == (
         ("2.0.0", True) if victim == "keeper" else ("1.0.0", False)
     )
+    mix.check(clean=True, resumes=range(3))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["apply", "restart"])
+def test_with_no_manager_the_next_command_undoes_a_change_that_died_with_its_keeper(live, command):
+    mix, before = Mix(live.start()), live.status()
+    run = live.site.start("apply", live.site.playbook(live.tasks("- dsh_env: {name: TEAM, value: blue}")))
+    live.when_draining()
+    assert any("stopping" in line for line in run.stdout)
+    os.kill(before["keeper"]["pid"], signal.SIGKILL)
+    run.kill()
+    run.communicate()
+    kill(before["pid"])  # in case the run had not yet told it to end
+    live.run("status", "--check", rc=1)
+    if command == "apply":
+        live.apply(live.tasks())
+    else:
+        live.run("restart")
+    assert not (live.site.home / ".env").exists()
     mix.check(clean=True, resumes=range(3))
 
 
