@@ -15,7 +15,7 @@ class Process:
         self.is_alive, self.due, self.result = True, started, None
         self.at_exit = []  # what the system takes back: its sockets and locks
         self.on_sigterm = None
-        self.thread = self.loop = None
+        self.thread = self.loop = self.task = None
 
 
 class Machine:
@@ -94,12 +94,14 @@ class Machine:
         return True
 
     def _as(self, process, step):
+        """asyncio has one running loop and task for each thread, so a process brings its own and takes them away."""
         self.current = process
         asyncio._set_running_loop(process.loop if process.loop and process.loop.is_running() else None)
+        _swap_task(process.task)
         try:
             step()
         finally:
-            self.current = None
+            self.current, process.task = None, _swap_task(None)
             asyncio._set_running_loop(None)
 
     def switch_off(self):
@@ -115,6 +117,11 @@ class Machine:
         """Run a coroutine in the current process, on an event loop that follows this machine's clock."""
         self.current.loop = _Loop(self)
         return self.current.loop.run_until_complete(main)
+
+
+def _swap_task(task):
+    loop = asyncio._get_running_loop()
+    return loop and asyncio.tasks._swap_current_task(loop, task)
 
 
 def _unwind(process):
