@@ -56,13 +56,14 @@ test-windows: .venv/developing
 # Records what ansible-core makes of the new and changed cases in tests/differential. ARGS=--all records every case.
 record-ansible: .venv/developing
 	$(PYTHON) -m venv $(WORK)/ansible
-	$(CONTAINED) $(WORK)/ansible/bin/pip install --quiet 'ansible-core>=2.19,<2.20'
+	$(CONTAINED) $(WORK)/ansible/bin/pip install --quiet --requirement tools/requirements-ansible.txt
 	$(BIN)/python tests/support/differential.py $(WORK)/ansible/bin/ansible-playbook $(ARGS)
 
 lint: .venv/developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --python-version 3.10 dshplay/keeper/__main__.py dshplay/keeper/process.py dshplay/run/server.py modules
 	$(BIN)/mypy --platform win32 --follow-imports silent dshplay/system/native/windows_*.py dshplay/keeper/power/backends/windows.py
 
 docs: .venv/developing

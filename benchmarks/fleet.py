@@ -110,7 +110,7 @@ def _clients_megabytes(sshd: Sshd) -> float:
         try:
             if (process / "comm").read_text() == "ssh\n" and (process / "cwd").readlink() in (sshd.work, Path("/")):
                 total += int((process / "smaps_rollup").read_text().partition("Pss:")[2].split()[0])
-        except (OSError, IndexError):
+        except OSError, IndexError:
             continue  # it has ended
     return total / 1024
 

@@ -37,6 +37,7 @@ class WaitFor(Action):
     def _look(self, host: Host) -> bool | re.Match[str] | None:
         try:
             if self.path is None:
+                assert self.port, "with neither, the task only waits"
                 socket.create_connection((self.host, self.port), self.connect_timeout).close()
                 return True
             if self.search_regex is None:

@@ -16,6 +16,6 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: python -m pip install --constraint requirements-dev.txt --editable . pytest
       - run: python -m pytest tests/platforms tests/unit

@@ -1,1 +1,1 @@
-requires_ansible: ">=2.16.0"
+requires_ansible: ">=2.22.0"

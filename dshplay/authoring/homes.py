@@ -1,7 +1,5 @@
 """The home that an author's command looks at. Nothing is written to it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path

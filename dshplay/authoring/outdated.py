@@ -1,7 +1,5 @@
 """Compares `dshplay.lock` with what its sources offer now."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple

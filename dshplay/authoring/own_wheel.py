@@ -1,7 +1,5 @@
 """Packs the running dshplay as a wheel, so that a project's CI needs no address to install it from."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import io

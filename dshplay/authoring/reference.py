@@ -1,7 +1,5 @@
 """The reference pages, made from the declarations of modules and rules."""
 
-from __future__ import annotations
-
 import inspect
 import typing
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The files that a rehearsed play leaves, with known secrets masked."""
 
-from __future__ import annotations
-
 from itertools import groupby
 
 from dshplay.harness.composition import Row

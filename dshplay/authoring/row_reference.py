@@ -1,7 +1,5 @@
 """The manual of a row, made from its plugin's own schema and from the home's layers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cached_property

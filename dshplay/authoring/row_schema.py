@@ -1,7 +1,5 @@
 """Adds a profile's row ids and config keys to the playbook's JSON Schema, for completion in an editor."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

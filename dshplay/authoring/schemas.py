@@ -1,7 +1,5 @@
 """The JSON Schemas, made from the declarations of modules and keywords."""
 
-from __future__ import annotations
-
 import inspect
 import json
 import typing

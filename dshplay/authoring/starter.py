@@ -1,7 +1,5 @@
 """The files of a new project, by their path in it."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

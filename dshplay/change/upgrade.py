@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dshplay.harness.defects import SESSION_FORMATS
 from dshplay.harness.layout import Layout
-from dshplay.system import disk
+from dshplay.system import disk, presence
 
 _KEPT = 2
 
@@ -60,7 +60,7 @@ def _set_aside(layout: Layout, paths: list[Path]) -> Path | None:
 
 
 def _files(path: Path) -> list[Path]:
-    return [each for each in (path, *path.rglob("*")) if each.is_file()]
+    return [each for each in (path, *path.rglob("*")) if presence.is_file(each)]
 
 
 def restore(layout: Layout, backup: Path) -> Path | None:
@@ -74,7 +74,7 @@ def restore(layout: Layout, backup: Path) -> Path | None:
     aside = _set_aside(layout, [path for path in data if original(path) != path.read_bytes()])
     for copy in _files(backup):
         path = layout.home / copy.relative_to(backup)
-        if not path.exists():
+        if not presence.exists(path):
             disk.make_private_directory(path.parent)
             shutil.copy2(copy, path)
     return aside

@@ -1,7 +1,5 @@
 """The `dshplay` command. Each subcommand is imported only when it is used."""
 
-from __future__ import annotations
-
 import importlib
 import sys
 from typing import Any

@@ -1,7 +1,5 @@
 """Asking each host one thing, and printing the answers."""
 
-from __future__ import annotations
-
 import json
 import sys
 import time

@@ -3,8 +3,6 @@
 A browser gets its address on a command line, which other users can read. So it is given a link that works once.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 import time

@@ -1,7 +1,5 @@
 """The command that writes a playbook for an existing home."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import click

@@ -1,7 +1,5 @@
 """A run as people read it, in Ansible's manner. Colour and the ticking clock appear only at a terminal."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys

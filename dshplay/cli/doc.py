@@ -1,7 +1,5 @@
 """The command that shows the reference of a module, a rule or a row. Imports are local, for start-up cost."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Saying what a change has done to a harness and its agents, or would do."""
 
-from __future__ import annotations
-
 from typing import Any
 
 _WOULD = {

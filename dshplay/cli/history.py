@@ -1,7 +1,5 @@
 """The commands `history` and `rollback`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """The commands `url`, `logs`, `restart` and `resume`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from typing import Any

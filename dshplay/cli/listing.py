@@ -1,7 +1,5 @@
 """What `apply` prints with --list-hosts, --list-tasks, --list-tags and --syntax-check."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from dshplay.errors import Problems

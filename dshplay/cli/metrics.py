@@ -1,7 +1,5 @@
 """The hosts' status in Prometheus's text format, as the node exporter reads it from a file."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple

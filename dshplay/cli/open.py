@@ -1,7 +1,5 @@
 """The command `open`."""
 
-from __future__ import annotations
-
 import signal
 from collections.abc import Callable
 from contextlib import suppress

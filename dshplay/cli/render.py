@@ -1,7 +1,5 @@
 """The command that prints the patch file that a playbook would leave."""
 
-from __future__ import annotations
-
 import sys
 from contextlib import ExitStack
 from pathlib import Path

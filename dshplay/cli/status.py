@@ -1,7 +1,5 @@
 """The command `status`."""
 
-from __future__ import annotations
-
 import sys
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The commands for the harness that dshplay has installed: running it, and freeing the store."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator

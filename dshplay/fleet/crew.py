@@ -3,8 +3,6 @@
 They are daemons, unlike those of concurrent.futures, so that a second Ctrl-C need not wait for them.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from contextlib import suppress

@@ -3,8 +3,6 @@
 Each pipe has a thread, since Windows cannot wait on several pipes at once.
 """
 
-from __future__ import annotations
-
 import os
 import subprocess
 import time
@@ -54,7 +52,6 @@ class Link:
     def read_line(self, silence: float) -> bytes:
         """The next line, or nothing at the end. Raises TimeoutError once nothing has moved for `silence` seconds."""
         self._last_active = time.monotonic()
-        # Before Python 3.11 a wait goes by the wall clock, and ends early when that is set forward.
         while (left := self._last_active + silence - time.monotonic()) > 0:
             with suppress(Empty):
                 return self._incoming.get(timeout=left)

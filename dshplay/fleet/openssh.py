@@ -1,7 +1,5 @@
 """The system's OpenSSH client: its command line for a host, and what it makes of the user's config."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -1,7 +1,5 @@
 """Why ssh did not get in, going by what it said, and what to do about it."""
 
-from __future__ import annotations
-
 import re
 import shlex
 

@@ -4,8 +4,6 @@ The connection is OpenSSH's own master process. Its socket is named after all th
 was trusted, so that a change to any of that leads to a new one.
 """
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

@@ -1,7 +1,5 @@
 """Running plays batch by batch, and keeping each host's tally."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 from typing import Any, Protocol
 

@@ -1,7 +1,5 @@
 """One request to one host, through the system's OpenSSH client."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Sending one request to each of several hosts."""
 
-from __future__ import annotations
-
 import os
 import signal
 from collections.abc import Callable, Iterator

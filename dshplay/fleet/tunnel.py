@@ -3,8 +3,6 @@
 Its near end is on 127.0.0.1. The harness accepts a loopback Host header with any port, so nothing is rewritten.
 """
 
-from __future__ import annotations
-
 import socket
 import ssl
 import zlib
@@ -71,6 +69,6 @@ def _check_it_answers(port: int, is_encrypted: bool, host: str) -> None:
         with closing(connect(_NEAR, port, timeout=SILENCE)) as page:
             page.request("HEAD", "/")
             page.getresponse()
-    except (OSError, HTTPException):
+    except OSError, HTTPException:
         fix = f"check that the sshd of {host} allows it, by AllowTcpForwarding and PermitOpen"
         raise Problem("the page does not answer through the tunnel", fix) from None

@@ -1,7 +1,5 @@
 """`validate --boot`: what a trial boot adds to the findings of the static checks."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from dshplay.errors import Position, Problem

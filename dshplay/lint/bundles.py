@@ -1,7 +1,5 @@
 """Checks a package as its author has it, before it is published."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from fnmatch import fnmatch

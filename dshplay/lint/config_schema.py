@@ -1,7 +1,5 @@
 """Checks config against the schemas that plugins declare. Reading a schema runs the plugin's code."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Finds what to check under a path, and tells what kind of thing each is."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator
@@ -14,6 +12,7 @@ from dshplay.harness import packages
 from dshplay.harness.layout import MANIFEST, PATCH
 from dshplay.harness.skills import SKILL_FILE
 from dshplay.harness.syntax.source import Source, read_limited
+from dshplay.system import presence
 
 Kind = Literal[
     "playbook", "tasks", "inventory", "variables", "patch", "bundle", "plugin", "profile", "home", "skill", "unknown"
@@ -49,7 +48,7 @@ def _text(path: Path) -> str:
 
 def _package_kind(directory: Path) -> Kind | None:
     manifest = directory / MANIFEST
-    if not manifest.is_file():
+    if not presence.is_file(manifest):
         return None
     with suppress(Problem):
         declared = packages.section(packages.parse_manifest(Source(str(manifest), read_limited(manifest))), "dsh")

@@ -1,7 +1,5 @@
 """Stages the repairs that can mean only one thing. None moves a line, so that later findings keep their places."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -78,7 +76,7 @@ def stage_fixes(stage: Stage, problems: list[Problem]) -> list[Problem]:
                 changed = True
             else:
                 changed = stage.write(path, _repaired(problem, stage.read(path) or b""))
-        except (Problem, UnicodeError):
+        except Problem, UnicodeError:
             continue
         fixed += [problem] * changed
     return fixed

@@ -1,7 +1,5 @@
 """Checks a subject with its faults repaired one after another, and with --fix writes those repairs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Prints findings as text, JSON, GitHub annotations or SARIF."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Checks a home, a profile or a skill that is on disk."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from dshplay.lint.validation import Validation, at_real_files
 from dshplay.profile.checks.home import check_home
 from dshplay.profile.checks.skills import check_skill
 from dshplay.profile.stage import Stage
+from dshplay.system import presence
 
 
 def validate_skill(validation: Validation, subject: Subject) -> Iterator[Problem]:
@@ -24,7 +23,7 @@ def validate_skill(validation: Validation, subject: Subject) -> Iterator[Problem
 def validate_home(validation: Validation, subject: Subject) -> list[Problem]:
     problems: list[Problem] = []
     for directory in sorted(subject.path.glob("profiles/*/")):
-        if (directory / MANIFEST).exists() and validation.settings.profile in (None, directory.name):
+        if presence.exists(directory / MANIFEST) and validation.settings.profile in (None, directory.name):
             with collected(problems, Position(str(directory / MANIFEST))):
                 problems += validate_profile(validation, Subject("profile", directory, subject.named))
     return problems

@@ -1,7 +1,5 @@
 """Checks a patch file that is in no profile."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Checks a playbook, an inventory or a file of variables, without their secrets."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path

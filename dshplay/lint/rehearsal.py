@@ -3,8 +3,6 @@
 The facts are this machine's. The result of a task that looks at the host, such as `command` or `stat`, is unknown.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path

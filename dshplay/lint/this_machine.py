@@ -1,7 +1,5 @@
 """The checks of a home that look at this machine: the commands of MCP servers, and the stored sessions."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

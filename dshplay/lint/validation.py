@@ -1,7 +1,5 @@
 """One run of `validate`: its settings, and the stages on which it checks things."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Checks each subject under some paths as its kind needs, and gathers the findings."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The settings that dshplay takes from ansible.cfg, or from the environment variables that override them."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

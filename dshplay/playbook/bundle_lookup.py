@@ -1,7 +1,5 @@
 """Finds out, on the controller, what a bundle's version range or address stands for now. Nothing is installed."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

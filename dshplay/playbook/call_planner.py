@@ -1,7 +1,5 @@
 """Plans one run of a module: renders what the controller can, and gathers what the host needs for the rest."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Gives a playbook its lookups, files and templates, from the machine that runs it."""
 
-from __future__ import annotations
-
 import os
 import re
 from functools import cache
@@ -18,7 +16,7 @@ from dshplay.playbook.files import read_text_file, read_upload
 from dshplay.playbook.reading import Reader
 from dshplay.secrets import Secrets, is_secret_name
 from dshplay.secrets.names import Hint, hint_of
-from dshplay.system import programs
+from dshplay.system import presence, programs
 from dshplay.system.native import WINDOWS
 
 PLACEHOLDER = "placeholder"
@@ -88,19 +86,19 @@ class LocalController:
     def variables(self, names: Any) -> dict[str, Any]:
         """Read a file of variables, or the first that exists of a list."""
         choices = [*map(str, names if isinstance(names, list) and names else [names])]
-        found = (path for name in choices for path in self._candidates(name, "vars") if path.exists())
+        found = (path for name in choices for path in self._candidates(name, "vars") if presence.exists(path))
         return self.reader.variables(next(found, self.directory / choices[0]))
 
     def mode(self, path: str, folder: str) -> int:
         return self._find(path, folder).stat().st_mode & 0o7777
 
     def has(self, path: str, folder: str = "files") -> bool:
-        return any(map(os.path.exists, self._candidates(path, folder)))
+        return any(map(presence.exists, self._candidates(path, folder)))
 
     def _find(self, path: str, folder: str) -> Path:
         candidates = self._candidates(path, folder)
         for candidate in candidates:
-            if os.path.exists(candidate):
+            if presence.exists(candidate):
                 return candidate
         near = [name for each in candidates if each.parent.is_dir() for name in os.listdir(each.parent)]
         fix = did_you_mean(Path(path).name, near, f"a relative path starts at {self.directory.absolute()}")
@@ -155,7 +153,7 @@ class LocalController:
         if kind == "include":
             neighbour = Path(options.get("beside", "/")).absolute().parent / str(term)
             return self.template(
-                str(neighbour if options and not self.has(term, "templates") and neighbour.exists() else term)
+                str(neighbour if options and not self.has(term, "templates") and presence.exists(neighbour) else term)
             )
         if kind not in LOOKUPS:
             fix = "docs/from-ansible.md lists those that it has; `pipe` can run any program"
@@ -170,7 +168,8 @@ class LocalController:
             )
         if kind == "fileglob":
             folder, pattern = os.path.split(term)
-            matches = (sorted(filter(Path.is_file, each.glob(pattern))) for each in self._candidates(folder, "files"))
+            places = self._candidates(folder, "files")
+            matches = (sorted(filter(presence.is_file, each.glob(pattern))) for each in places)
             shown = [path for path in next(filter(None, matches), []) if path.name[0] != "." or pattern[0] == "."]
             return [str(path.absolute()) for path in shown]
         if kind == "lines":

@@ -1,7 +1,5 @@
 """Reads the controller's files for a playbook, and refuses those that would make it wait or never end."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Iterator

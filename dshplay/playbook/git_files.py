@@ -1,7 +1,5 @@
 """Reads a directory of a git repository at one commit, through a copy in the store."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from functools import cache

@@ -1,7 +1,5 @@
 """Hosts, groups and their variables, in Ansible's forms and with Ansible's precedence."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -15,6 +13,7 @@ from dshplay.harness.syntax.document import Node
 from dshplay.harness.syntax.source import Source, read_limited
 from dshplay.playbook import ansible_cfg
 from dshplay.playbook.reading import File, Reader
+from dshplay.system import presence
 
 LOCAL_NAMES = ("localhost", "127.0.0.1", "::1")
 SSH_ARGUMENTS = ("ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args")
@@ -178,7 +177,7 @@ class Inventory:
     def beside(self, directory: Path, folder: str, name: str) -> dict[str, Any]:
         place = directory / folder
         if place not in self._has_folder:
-            self._has_folder[place] = place.is_dir()
+            self._has_folder[place] = presence.is_dir(place)
         variables: dict[str, Any] = {}
         for file in files_named(place, name) if self._has_folder[place] else ():
             variables |= self.reader.variables(file, _RULE)
@@ -190,12 +189,12 @@ class Inventory:
             for name in filter(None, map(str.strip, source.split(","))):
                 self._add_hosts(name, self.group("all"), {})
             return
-        if not path.exists():
+        if not presence.exists(path):
             raise _no_inventory(source)
         if not is_yaml_inventory(path):
             self._read_with_ansible(path)
             return
-        self.directories.append(path if path.is_dir() else path.parent)
+        self.directories.append(path if presence.is_dir(path) else path.parent)
         files = [self.reader.file(each, _RULE) for each in _inventory_files(path)]
         for file in [each for each in files if each.value] or files:  # only some may be empty
             self._read_yaml(file)
@@ -309,18 +308,18 @@ def files_named(folder: Path, name: str, may_be_directory: bool = True) -> list[
     """The first of `name`, `name.yml` and the like. A directory stands for its files, but no editor's backups."""
     suffixes = ("", ".yml", ".yaml", ".json")
     for path in (folder / f"{name}{suffix}" for suffix in (*suffixes, *map(str.upper, suffixes[1:]))):
-        if path.is_file():
+        if presence.is_file(path):
             return [path]
-        if path.is_dir() and may_be_directory:
-            inside = (each for each in sorted(path.rglob("*")) if each.is_file() and each.suffix.lower() in suffixes)
-            return [each for each in inside if not re.search(r"(^|/)\.|~$", each.relative_to(path).as_posix())]
+        if presence.is_dir(path) and may_be_directory:
+            inside = presence.files_under(path)
+            return [each for each in inside if each.suffix.lower() in suffixes and not each.name.endswith("~")]
     return []
 
 
 def _inventory_files(path: Path) -> list[Path]:
     """The file itself, or those of a directory that are not variables, notes or backups."""
-    if not path.is_dir():
-        return [path] if path.is_file() else []
+    if not presence.is_dir(path):
+        return [path] if presence.is_file(path) else []
     kept = (each for each in sorted(path.iterdir()) if not re.search(_NO_INVENTORY, each.name))
     return [file for each in kept for file in _inventory_files(each)]
 

@@ -1,7 +1,5 @@
 """A playbook's structure: plays, roles and blocks, with imports followed and every word checked."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +29,7 @@ from dshplay.playbook.sources import (
     TaskSource,
 )
 from dshplay.playbook.task_loader import TaskLoader, inline_arguments, read_loop
+from dshplay.system import presence
 
 MAX_DEPTH = 30
 MAX_TASKS = 50_000
@@ -118,7 +117,7 @@ class Loader:
 
     def _find(self, file: File, name: Any, context: Inherited) -> Path:
         places = [Path(file.source.name).parent, *(each / "tasks" for each in context.search), self.playbook.parent]
-        return next((path for each in places if (path := each / str(name)).exists()), places[-1] / str(name))
+        return next((path for each in places if presence.exists(path := each / str(name))), places[-1] / str(name))
 
     @contextmanager
     def _inside(self, path: Path) -> Iterator[None]:
@@ -264,7 +263,7 @@ class Loader:
         beside = [each.parent for each in context.search[:1]]
         places = [self.playbook.parent / "roles", *ansible_cfg.role_places(), *beside, self.playbook.parent]
         for place in places:
-            if (place / name).is_dir():
+            if presence.is_dir(place / name):
                 return Path(os.path.abspath(place / name))
         known = [each.name for place in places[:-1] for each in place.glob("[!.]*")]
         fix = did_you_mean(name, known, "put it in roles/ beside the playbook, or set roles_path in ansible.cfg")

@@ -15,7 +15,7 @@ from dshplay.playbook.files import read_text_file
 from dshplay.playbook.package_files import manifest_in, registry_dependencies
 from dshplay.profile import sources
 from dshplay.secrets import mask_shapes
-from dshplay.system import disk
+from dshplay.system import disk, presence
 
 NAME = "dshplay.lock"
 EVERYTHING = "*"
@@ -36,7 +36,7 @@ class Key(NamedTuple):
 
 
 def _read(path: Path) -> dict[str, Any]:
-    if not path.exists():
+    if not presence.exists(path):
         return {kind: {} for kind in _KINDS}
     fix = "restore it from version control, or delete it to lock what is newest"
     try:

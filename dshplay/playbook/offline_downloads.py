@@ -1,7 +1,5 @@
 """What the controller fetches for a host that cannot fetch it itself."""
 
-from __future__ import annotations
-
 import io
 import json
 import os

@@ -1,7 +1,5 @@
 """Reads the manifest of a package that the controller has as files or as a tarball."""
 
-from __future__ import annotations
-
 import io
 import json
 from contextlib import suppress

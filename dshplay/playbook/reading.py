@@ -1,7 +1,5 @@
 """YAML for playbooks, inventories and variables: the harness's scalars, plus merge keys and Ansible's tags."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Turns a role's `meta/argument_specs.yml` into the conditions that its variables must meet."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -52,14 +52,14 @@ class TaskSource(NamedTuple):
 
 
 class BlockSource(NamedTuple):
-    steps: list["Source"]
-    rescue: list["Source"]
-    always: list["Source"]
+    steps: list[Source]
+    rescue: list[Source]
+    always: list[Source]
 
 
 class RoleSource(NamedTuple):
     identity: str | None  # roles with the same one run once
-    steps: list["Source"]
+    steps: list[Source]
     # With those of its dependencies. A role that depends on it has them too.
     defaults: dict[str, Any]
     variables: dict[str, Any]
@@ -74,7 +74,7 @@ class Directive(NamedTuple):
     args: dict[str, Any]
     context: Inherited
     loop: Loop | None
-    load: Callable[[dict[str, Any], dict[str, Any]], "Included"]
+    load: Callable[[dict[str, Any], dict[str, Any]], Included]
 
 
 Source = TaskSource | BlockSource | RoleSource | Directive

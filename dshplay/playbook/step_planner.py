@@ -1,7 +1,5 @@
 """Plans a play's blocks, roles and includes for one host, and leaves for later what needs that host's values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial

@@ -1,7 +1,5 @@
 """The hosts of a command that has no playbook."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 

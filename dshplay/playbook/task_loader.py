@@ -1,7 +1,5 @@
 """Reads one task: its module, its arguments and its loop."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ from dshplay.playbook import keywords
 from dshplay.playbook.reading import File, Pairs, nodes_of, text_value
 from dshplay.playbook.sources import Inherited, TaskSource
 from dshplay.run import module
+from dshplay.system import presence
 
 _WORD = r"""(?:\{\{.*?\}\}|\{%.*?%\}|"(?:[^"\\]|\\.)*"|'[^']*'|\S)+"""
 # Where `with_first_found` looks, by the task's module.
@@ -30,7 +29,7 @@ def find_module(name: str, directory: Path) -> ModuleRef | None:
     if not name.isidentifier() or name.startswith("_"):
         return None
     own = directory / "modules" / f"{name}.py"
-    if own.is_file() and own.parent.resolve() != resources.MODULES.resolve():
+    if presence.is_file(own) and own.parent.resolve() != resources.MODULES.resolve():
         return ModuleRef(name, str(own), own.read_bytes())
     return ModuleRef(name) if name in module.built_in_names() else None
 

@@ -138,7 +138,7 @@ class TaskPlanner(Variables):
         if any(map(is_pending, names)) and not self.state.is_uncertain:
             try:
                 return [str(scope.render(name)) for _, scope in self.turns(source) for name in names]
-            except (Problem, NeedsHost):
+            except Problem, NeedsHost:
                 self.state.is_uncertain = True
         return [str(name) for name in names if not is_pending(name)]
 
@@ -248,7 +248,7 @@ class TaskPlanner(Variables):
             if is_ruled_out and (self._looks_up(scope, loop.items) or loop.lookup == "lines"):
                 return skipped, None
             turns = loops.turns(scope, loop)
-        except (Problem, NeedsHost):
+        except Problem, NeedsHost:
             if is_ruled_out:
                 return skipped, None
             raise

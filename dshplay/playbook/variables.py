@@ -1,7 +1,5 @@
 """The variables of one play on one host, in Ansible's order of precedence, and which of them only the host knows."""
 
-from __future__ import annotations
-
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
@@ -204,7 +202,7 @@ class Variables:
     def title(self, scope: Scope, name: Any) -> str:
         try:
             return str(scope.render(name))
-        except (Undefined, NeedsHost):
+        except Undefined, NeedsHost:
             return str(getattr(name, "source", name))
 
     def tags(self, context: Inherited) -> frozenset[str]:

@@ -14,7 +14,7 @@ from dshplay.protocol.status import HarnessState, KeeperStatus
 from dshplay.service import liveness
 from dshplay.service.keeper_client import Client
 from dshplay.service.running_harnesses import running_harnesses
-from dshplay.system import disk, processes
+from dshplay.system import disk, presence, processes
 
 
 class Status(NamedTuple):
@@ -69,7 +69,7 @@ def report(layout: Layout) -> dict[str, Any]:
     """Return what the `status` command shows, which has the versions too."""
     from dshplay.service.versions import installed_versions  # start-up cost: it reads the profile
 
-    if not layout.home.is_dir():
+    if not presence.is_dir(layout.home):
         raise Problem(f"there is no home at {layout.home}", "check `--home` or `dsh_home`, or apply a playbook first")
     found = read_status(layout)
     versions = installed_versions(layout, found.service)

@@ -14,7 +14,7 @@ from dshplay import store
 from dshplay.errors import Problem
 from dshplay.harness.layout import Layout
 from dshplay.store import homes
-from dshplay.system import disk
+from dshplay.system import disk, presence
 from dshplay.system.native import process_table
 
 # As a path is written in a command line or in JSON, on any system.
@@ -44,7 +44,7 @@ def _users(home: Path, named: re.Pattern[bytes]) -> dict[str, str]:
     """For each directory of one kind that is needed, one who needs it. `home` is asked beside the recorded ones."""
     users: dict[bytes, str] = {}
     for path, user in (record for each in dict.fromkeys([home, *homes.known()]) for record in _records(each)):
-        for version in named.findall(disk.read_optional(path) or b"") if path.is_file() else ():
+        for version in named.findall(disk.read_optional(path) or b"") if presence.is_file(path) else ():
             users.setdefault(version, user)
     root = os.fsencode(store.root())
     for pid in process_table.pids():

@@ -243,7 +243,7 @@ def test_a_full_disk(fleet):
 def test_ansible_s_inventories_and_vaults(site):
     def build(directory):
         subprocess.run(
-            [sys.executable, "-m", "pip", "install", "--quiet", "--target", directory, "ansible-core~=2.17"], check=True
+            [sys.executable, "-m", "pip", "install", "--quiet", "--target", directory, "ansible-core~=2.22"], check=True
         )
 
     site.write("hosts.ini", "[web]\nlocalhost size=3\n")

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from itertools import pairwise
 
 import pytest
 from support import ROOT
@@ -115,7 +116,8 @@ def test_other_agents_go_on_while_a_restart_waits_for_a_long_call(live):
     (effect,) = json.loads(run.communicate()[0])["hosts"]["localhost"]["harness"]
     live.goes_on("goal")
     times = [each.time for each in live.model.of("goal")]
-    assert effect["way"] == "restart" and 0 < effect["paused"] < max(map(float.__sub__, times[1:], times)) + 2
+    longest = max(later - earlier for earlier, later in pairwise(times))
+    assert effect["way"] == "restart" and 0 < effect["paused"] < longest + 2
     assert live.run("history", "--json").host["history"][-1]["harness"] == effect
     live.until(lambda: "next-step" in live.marks())
     assert not live.model.cut

@@ -183,7 +183,7 @@ class LiveGuest(Live):
     def status(self):
         try:
             return self._ask("status")
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return {"state": "offline", "boot_id": None}
 
     def log(self):

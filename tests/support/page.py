@@ -11,7 +11,7 @@ from dshplay import store
 from dshplay.service.status import login_url
 from support import tool
 
-AXE = "axe-core@4.14.1"
+AXE = "axe-core@4.14.2"
 SCREENS = {
     "phone": {"viewport": {"width": 390, "height": 760}, "has_touch": True, "is_mobile": True},
     "desktop": {"viewport": {"width": 1280, "height": 720}},

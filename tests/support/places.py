@@ -19,9 +19,14 @@ def other_file_system(than):
         yield Path(directory)
 
 
-def run_unprivileged(argv, **options):
+def unprivileged(argv, **options):
     """Run a command so that modes bind it, even if we are root."""
     dropped = [] if os.geteuid() else [tool("setpriv"), "--bounding-set=-dac_override,-dac_read_search,-fowner"]
-    finished = subprocess.run([*dropped, *argv], capture_output=True, text=True, **options)
+    return subprocess.run([*dropped, *argv], capture_output=True, text=True, **options)
+
+
+def run_unprivileged(argv, **options):
+    """The output of such a command, which must succeed."""
+    finished = unprivileged(argv, **options)
     assert finished.returncode == 0, finished.stdout + finished.stderr
     return finished.stdout

@@ -119,7 +119,7 @@ class Scene:
                     staged = len(stage.writes)
                     try:
                         arguments.build(module.load(ModuleRef(name)), values).run(host)
-                    except (Problem, OSError):
+                    except Problem, OSError:
                         stage.rewind(staged)
                 transaction.commit()
                 for _ in range(3 * meddles):

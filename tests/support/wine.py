@@ -18,6 +18,7 @@ from support.registry import Registry
 from support.sshd import Sshd
 
 _UNSHARE = ["unshare", "--pid", "--net", "--mount", "--uts", "--ipc", "--fork", "--kill-child", "--mount-proc"]
+_PYTHON = "3.14"  # the newest that conda-forge has for Windows
 _LIBRARIES = ["click", "colorama", "cronsim", "jinja2", "jsonschema", "pexpect", "pip", "pytest", "pyyaml"]
 
 
@@ -27,11 +28,11 @@ def _run(*argv, **options):
 
 def _download(directory):
     conda = ["--quiet", "--yes", "--platform=win-64", "--override-channels", "--channel=conda-forge"]
-    _run(tool("micromamba"), "create", *conda, "--prefix", directory / "python", "python=3.11")
+    _run(tool("micromamba"), "create", *conda, "--prefix", directory / "python", f"python={_PYTHON}")
     _run("rm", "-rf", directory / "python" / "lib")  # it would hide Lib
     pip, wheels = (
         [sys.executable, "-m", "pip", "--quiet"],
-        ["--platform=win_amd64", "--python-version=3.11", "--only-binary=:all:"],
+        ["--platform=win_amd64", f"--python-version={_PYTHON}", "--only-binary=:all:"],
     )
     packages = directory / "python" / "Lib" / "site-packages"
     _run(*pip, "install", *wheels, "--constraint", ROOT / "requirements-dev.txt", "--target", packages, *_LIBRARIES)
@@ -90,7 +91,7 @@ def _inside(image, windows, work, arguments):
 
 def main(arguments):
     image = debian_image("wine", "trixie", "apt", "wine,wine64")
-    windows = store.provide("tools/windows-for-tests", _download)
+    windows = store.provide(f"tools/windows-{_PYTHON}-for-tests", _download)
     if os.getpid() == 1:
         return _inside(image, windows, Path(arguments[0]), arguments[1:] or ["tests/platforms"])
     with tempfile.TemporaryDirectory() as work:

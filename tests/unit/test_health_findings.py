@@ -213,7 +213,7 @@ def test_a_rows_data_gets_a_place_in_the_copy(plugin, config, isolated):
 def frame(*blocks, flags=b"\x04\x58", checksum=b"SUMS"):
     """A Zstandard frame of raw blocks."""
     heads = ((len(block) << 3 | (block is blocks[-1])).to_bytes(3, "little") for block in blocks)
-    return b"\x28\xb5\x2f\xfd" + flags + b"".join(map(bytes.__add__, heads, blocks)) + checksum
+    return b"\x28\xb5\x2f\xfd" + flags + b"".join(map(bytes.__add__, heads, blocks, strict=True)) + checksum
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """The line to the action plugin that has started us: one JSON value to a line."""
 
-from __future__ import annotations
-
 import json
 import sys
 from typing import Any, NamedTuple

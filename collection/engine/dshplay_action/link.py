@@ -1,7 +1,5 @@
 """dshplay's requests to a host, over Ansible's connection. All that they hold travels on standard input."""
 
-from __future__ import annotations
-
 import base64
 import json
 import re

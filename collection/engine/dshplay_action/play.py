@@ -1,7 +1,5 @@
 """Making a play of an Ansible task, and running it as `dshplay apply` would."""
 
-from __future__ import annotations
-
 import json
 import re
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What came of the play, as the result of an Ansible task."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path

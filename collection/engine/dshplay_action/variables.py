@@ -1,7 +1,5 @@
 """Ansible's variables as dshplay's. Ansible renders each one, and only when a task uses it."""
 
-from __future__ import annotations
-
 import re
 from functools import cache
 from pathlib import Path

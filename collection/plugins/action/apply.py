@@ -9,14 +9,10 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from ansible._internal._datatag._tags import Origin
 from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure, AnsibleError, AnsibleUndefinedVariable
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
-
-try:
-    from ansible._internal._datatag._tags import Origin
-except ImportError:  # before ansible-core 2.19
-    Origin = None
 
 # A process of its own, with the libraries that the collection carries and none of Ansible's.
 ENGINE = [sys.executable, "-I", "-S", str(Path(__file__).parents[2] / "engine")]
@@ -28,7 +24,6 @@ ARGUMENTS = {
     "soak": {"type": "str"},
 }
 ALL_VARIABLES = {"vars", "hostvars"}
-VAULT_TYPES = ("EncryptedString", "AnsibleVaultEncryptedUnicode")
 
 
 def plain(value):
@@ -48,9 +43,9 @@ def leaves(value):
 
 def is_from_vault(text):
     """Whether a text was written as `!vault`, or in an encrypted file."""
-    if type(text).__name__ in VAULT_TYPES:
+    if type(text).__name__ == "EncryptedString":
         return True
-    file = getattr(Origin.get_tag(text), "path", None) if Origin else getattr(text, "ansible_pos", [None])[0]
+    file = getattr(Origin.get_tag(text), "path", None)
     return bool(file) and is_vault_file(file)
 
 

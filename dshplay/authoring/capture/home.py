@@ -1,7 +1,5 @@
 """Captures a whole home: a play for each profile, the first of which also has what they share."""
 
-from __future__ import annotations
-
 import re
 from functools import cached_property
 from pathlib import Path

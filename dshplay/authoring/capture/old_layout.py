@@ -1,7 +1,5 @@
 """Stages what a 0.1 home keeps in `settings.yaml` and `.agent-presets` as the rows that a later harness reads."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

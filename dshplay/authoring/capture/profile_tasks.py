@@ -1,7 +1,5 @@
 """Captures one profile: its bundles, and what the two patch files say of its rows."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

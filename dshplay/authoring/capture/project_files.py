@@ -1,7 +1,5 @@
 """The files that a captured playbook names: where they are in the home, or copies for a project."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from dshplay.authoring.capture.task_writer import TaskWriter, Template

@@ -1,7 +1,5 @@
 """Writes captured tasks as YAML, with a lookup in place of each secret."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Captures a row with dsh_provider, dsh_model, dsh_mcp_server or dsh_preset, where that writes the very same row."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from dshplay.authoring.capture.task_writer import TaskWriter

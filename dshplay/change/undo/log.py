@@ -18,7 +18,7 @@ from dshplay.change.undo.changes import Change, Delegation, State
 from dshplay.errors import Problem
 from dshplay.harness.layout import OURS, Layout
 from dshplay.stage.entries import SET_ASIDE, Write
-from dshplay.system import disk, trees
+from dshplay.system import disk, presence, trees
 from dshplay.system.native import filesystem
 from dshplay.system.protection import writable
 
@@ -50,7 +50,7 @@ class UndoLog:
 
     def _load(self) -> None:
         path = self.directory / RECORD
-        if not path.exists():
+        if not presence.exists(path):
             return
         for each in (path, disk.spare(path)):
             with suppress(KeyError, TypeError):

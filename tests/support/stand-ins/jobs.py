@@ -122,5 +122,5 @@ calls = (JOBS / "calls").open("a")
 print(json.dumps(sys.argv[1:]), file=calls, flush=True)
 try:
     {"launchctl": launchctl, "schtasks": schtasks, "login": login}[sys.argv[1]](*sys.argv[2:])
-except (AssertionError, OSError):
+except AssertionError, OSError:
     sys.exit(1)
