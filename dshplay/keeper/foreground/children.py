@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import signal
+import subprocess
 from contextlib import suppress
 
 from dshplay.errors import Problem
@@ -21,9 +22,9 @@ def adopt_orphans() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def spawn(argv: list[str], env: dict[str, str]) -> int:
-    """Start a child that Ctrl-C does not reach, and whose exit code only `reap` collects."""
-    return os.posix_spawn(argv[0], argv, env, setsid=True)
+def spawn(argv: list[str], env: dict[str, str]) -> subprocess.Popen[bytes]:
+    """Start a child that Ctrl-C does not reach. Hold on to it, or subprocess may take its exit code before `reap`."""
+    return subprocess.Popen(argv, env=env, start_new_session=True)
 
 
 def reap() -> dict[int, int]:

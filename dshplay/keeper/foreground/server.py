@@ -98,9 +98,9 @@ class Server:
                 self._stop()
 
     def _apply(self, argv: list[str]) -> int:
-        pid = children.spawn(argv, {**os.environ, "DSH_HOME": str(self._layout.home)})
+        child = children.spawn(argv, {**os.environ, "DSH_HOME": str(self._layout.home)})
         while not self._signalled_at:
-            if (code := children.reap().get(pid)) is not None:
+            if (code := children.reap().get(child.pid)) is not None:
                 return code
             time.sleep(_LOOK_EVERY)
         return 0
