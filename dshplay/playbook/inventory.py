@@ -191,10 +191,11 @@ class Inventory:
             return
         if not presence.exists(path):
             raise _no_inventory(source)
+        # Also where Ansible reads the variables beside it, since its list does not say which came from a vault.
+        self.directories.append(path if presence.is_dir(path) else path.parent)
         if not is_yaml_inventory(path):
             self._read_with_ansible(path)
             return
-        self.directories.append(path if presence.is_dir(path) else path.parent)
         files = [self.reader.file(each, _RULE) for each in _inventory_files(path)]
         for file in [each for each in files if each.value] or files:  # only some may be empty
             self._read_yaml(file)
@@ -248,7 +249,9 @@ class Inventory:
             fix = "install ansible-core, or write the inventory as YAML"
             raise Problem("this kind of inventory needs ansible-inventory", fix, Position(str(path)), _RULE)
         env = {"ANSIBLE_INVENTORY_UNPARSED_FAILED": "true"}
-        finished = programs.run(["ansible-inventory", "--list", "-i", path], env=env, timeout=300)
+        # What it prints by itself has each secret replaced by a placeholder. What it writes to a file has the values.
+        argv = ["ansible-inventory", "--list", "--output", "/dev/stdout", "-i", str(path)]
+        finished = programs.run(argv, env=env, timeout=300)
         if finished.rc:
             raise Problem(
                 f"ansible-inventory failed:\n{finished.stderr.strip()[-600:]}", "", Position(str(path)), _RULE

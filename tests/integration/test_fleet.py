@@ -269,6 +269,20 @@ def test_ansible_s_inventories_and_vaults(site):
     )
     assert "whole-file" not in site.run("apply", "site.yml", "-i", "hosts.ini", "--diff").output
     assert (site.project / "out").read_text() == "3 whole-file"
+    # Away from the playbook, under a name that gives nothing away.
+    site.write("staging/hosts.ini", "[web]\nlocalhost\n")
+    vault = site.write("staging/group_vars/web.yml", "colour: deep-sea-green\n")
+    subprocess.run(
+        ["bin/ansible-vault", "encrypt", vault],
+        cwd=site.project,
+        env=site.env,
+        check=True,
+        capture_output=True,
+        input="",
+    )
+    site.write("show.yml", "- hosts: web\n  tasks: [debug: {var: colour}, copy: {content: '{{ colour }}', dest: out}]")
+    assert "deep-sea-green" not in site.run("apply", "show.yml", "-i", "staging/hosts.ini", "--diff").output
+    assert (site.project / "out").read_text() == "deep-sea-green"
     site.env = plain | {"PATH": "/nowhere"}
     assert "needs ansible-inventory" in site.run("apply", "site.yml", "-i", "hosts.ini", rc=2).stderr
     assert (
