@@ -79,6 +79,8 @@ class LineInFile(Replacing, Module):
         if at is None:
             at = self._find(lines, rf"\A{re.escape(line)}[\r\n]*\Z")
         if at is not None:
+            if lines[at] == line + "\r\n":
+                return lines
             return [*lines[:at], line.removesuffix("\n") + "\n", *lines[at + 1 :]]
         if "BOF" in (self.insertbefore, self.insertafter):
             at = 0

@@ -65,6 +65,7 @@ class LocalController:
         self.directory = playbook.parent
         self.reader = reader
         self.search: tuple[Path, ...] = ()  # the directories of the role and the files that the task is in
+        self.folder = "files"  # where the task's `first_found` looks in each of them
         self.guards: frozenset[str] = frozenset()  # the host's values that decide whether the task runs
         self.answers: dict[str, Any] = {}
         self.for_host: dict[str, Any] = {}
@@ -147,7 +148,7 @@ class LocalController:
                 self.for_host[lookup_key(*args, **options)] = self.answers[key]
 
     def _key(self, args: Any, options: Any) -> str:
-        return lookup_key(self.search, *args, **options)
+        return lookup_key(self.search, self.folder, *args, **options)
 
     def _look_up(self, kind: str, term: Any, **options: Any) -> Any:
         if kind == "include":
@@ -159,7 +160,7 @@ class LocalController:
             fix = "docs/from-ansible.md lists those that it has; `pipe` can run any program"
             raise Problem(f"dshplay has no lookup '{kind}'", fix, rule="bad-template")
         if kind == "first_found":
-            return self._first_found(term, **options)
+            return self._first_found(term, **{"folder": self.folder} | options)
         for option in sorted(options.keys() - LOOKUPS[kind]):
             raise Problem(
                 f"the `{kind}` lookup has no option '{option}'",
@@ -176,8 +177,8 @@ class LocalController:
             return self._read("pipe", str(term), **options).splitlines()
         return self._read(kind, str(term), **options)
 
-    def _first_found(self, terms: list[Any], folder: str = "", **options: Any) -> list[str]:
-        """A term is a name, a list of them, or a mapping with the options. Only a loop gives a `folder`."""
+    def _first_found(self, terms: list[Any], folder: str, **options: Any) -> list[str]:
+        """A term is a name, a list of them, or a mapping with the options."""
         from dshplay.language.lookups import flatten  # start-up cost
 
         def parts(value: Any, separators: str) -> list[str]:

@@ -27,6 +27,8 @@ PLAY = {
 }
 IMPORT_PLAYBOOK = ("import_playbook", "name", "vars", "when", "tags")
 LOOP_CONTROL = ("loop_var", "index_var", "extended", "label", "pause")
+# Where `first_found` looks, by the task's module. For any other it is `files`.
+FOLDERS = {"template": "templates", "include_vars": "vars"}
 _WITH = "dict fileglob first_found indexed_items items lines list nested sequence subelements together"
 LOOPS = ("loop", *(f"with_{lookup}" for lookup in _WITH.split()))
 TASK = {

@@ -20,6 +20,7 @@ from dshplay.language.plan import (
     walk,
 )
 from dshplay.language.values import NeedsHost, Templated
+from dshplay.playbook.keywords import FOLDERS
 from dshplay.playbook.loader import MAX_DEPTH, MAX_TASKS
 from dshplay.playbook.sources import BlockSource, Directive, Inherited, RoleSource, Source, TaskSource
 from dshplay.playbook.task_planner import TaskPlanner
@@ -97,6 +98,8 @@ class StepPlanner(TaskPlanner):
 
     def _planned(self, source: TaskSource | Directive, problems: list[Problem]) -> list[Step]:
         self.controller.search = source.context.search
+        action = source.module.name if isinstance(source, TaskSource) else source.word
+        self.controller.folder = FOLDERS.get(action, "files")
         return [self.task(source)] if isinstance(source, TaskSource) else self._directive(source, problems)
 
     def _note_names(self, source: TaskSource | Directive) -> None:

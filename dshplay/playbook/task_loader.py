@@ -19,8 +19,6 @@ from dshplay.run import module
 from dshplay.system import presence
 
 _WORD = r"""(?:\{\{.*?\}\}|\{%.*?%\}|"(?:[^"\\]|\\.)*"|'[^']*'|\S)+"""
-# Where `with_first_found` looks, by the task's module.
-_FOLDERS = {"template": "templates", "include_vars": "vars"}
 _INLINE_OPTIONS = ("chdir", "creates", "removes", "executable", "stdin", "stdin_add_newline", "strip_empty_ends")
 
 
@@ -77,7 +75,7 @@ def read_loop(file: File, pairs: Pairs) -> Loop | None:
         arguments.convert(bool, given.get("extended", False)),
         given.get("label"),
         arguments.convert(Duration, given.get("pause", 0)),
-        next((folder for word, folder in _FOLDERS.items() if word in pairs), "files"),
+        next((folder for word, folder in keywords.FOLDERS.items() if word in pairs), "files"),
     )
 
 

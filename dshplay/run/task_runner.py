@@ -51,7 +51,7 @@ def _revived(value: Any) -> Any:
 def _loop_result(results: list[Result], status: str) -> Result:
     summary = {"failed": "One or more items failed", "skipped": "All items skipped"}.get(status, "All items completed")
     whole = {"changed": any(each.get("changed") for each in results), "skipped": status == "skipped", "msg": summary}
-    return whole | {"results": results} | ({"failed": True} if status == "failed" else {})
+    return whole | {"results": results, "failed": status == "failed"}
 
 
 class Stop(Exception):

@@ -26,7 +26,9 @@ written_through_a_link: {listed: A link is followed, outcome: {out: {a: "644 'ne
 word_as_a_whole_text: {listed: stays that text, outcome: {out: {a: "644 'no'"}}}
 fact_without_gathering: {listed: Facts need no gathering, outcome: {said: {localhost: [true]}}}
 touch_to_say_so: {listed: "`state: touch` leaves times alone", outcome: {changed: {}}}
-copy_only_a_nested_file: {listed: Ansible's `copy` misses, outcome: {changed: {localhost: 1}}}
+retry_until_the_file_is_there:
+  listed: An `until` that never holds
+  outcome: {said: {localhost: [[2, true, 1, true]]}}
 copy_an_empty_directory:
   listed: Ansible's `copy` misses
   outcome: {changed: {localhost: 1}, out: {empty: 755 dir}}

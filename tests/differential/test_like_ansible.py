@@ -1,4 +1,4 @@
-"""Each playbook and expression here must come to what ansible-core 2.19 made of it. `make record-ansible` asks it anew.
+"""Each playbook and expression here must come to what ansible-core 2.22 made of it. `make record-ansible` asks it anew.
 
 differences.yml names those that dshplay refuses, and those in which it differs on purpose.
 """
