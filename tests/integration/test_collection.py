@@ -1,5 +1,6 @@
 """The action `dshplay.dsh.apply`, under real ansible-core and over a real sshd."""
 
+import re
 import sys
 
 import pytest
@@ -79,11 +80,13 @@ def test_failures_are_reported_truly(site, estate):
     """
     before = snapshot(site.user / ".dsh")
     results = estate.results(tasks, rc=2)["box"]["results"]
-    assert [(each["outcome"], each["failed"], each["changed"], each["rolled_back"]) for each in results] == [
-        ("rolled back", True, False, True),
-        ("rolled back", True, True, True),
-        *[("failed", True, False, False)] * 3,
-        ("ok", False, False, False),
+    shown = re.findall(r"(?m)^(\w+): \[box\] (?:=> )?\(item=", estate.output)  # a callback's result has no `failed`
+    assert shown == [*["failed"] * 5, "ok"]
+    assert [(each["outcome"], each["changed"], each["rolled_back"]) for each in results] == [
+        ("rolled back", False, True),
+        ("rolled back", True, True),
+        *[("failed", False, False)] * 3,
+        ("ok", False, False),
     ]
     words = ["on purpose", "rolled back", "item 2 of `tasks`", "bad.yml:2:3", "only localhost", ""]
     assert all(word in each["msg"] for word, each in zip(words, results, strict=True))
