@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -14,6 +15,8 @@ os.environ.setdefault("DSHPLAY_STORE", str(_WORK / "data" / "dshplay"))
 os.environ.setdefault("PKG_NATIVE_CACHE_PATH", str(_WORK / "cache"))
 os.environ["PATH"] = f"{Path(__file__).parent / 'support' / 'no-power'}{os.pathsep}{os.environ['PATH']}"
 os.environ.update(DSH_TELEMETRY_DISABLED="1", DSH_TELEMETRY_MODE="DISABLED")
+# A background job ignores Ctrl-C, and so would each command that a test sends it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)
