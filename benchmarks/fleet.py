@@ -1,7 +1,6 @@
 """The workload of converge.py over real ssh. Each host has its own home and store, behind one sshd on loopback."""
 
 import itertools
-import os
 import shutil
 import statistics
 import subprocess
@@ -115,6 +114,12 @@ def _clients_megabytes(sshd: Sshd) -> float:
     return total / 1024
 
 
+def _peak_megabytes(pid: int) -> float:
+    """The most memory that a process has had. `ru_maxrss` would start at that of the benchmark itself."""
+    peak = Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()
+    return int(peak[0]) / 1024 if peak else 0
+
+
 def scale(work: Path, counts: tuple[int, ...] = (100, 1000)) -> None:
     """A cold run that changes nothing. The hosts share a store, since sshd would search a key for each in turn."""
     for count in counts:
@@ -126,16 +131,16 @@ def scale(work: Path, counts: tuple[int, ...] = (100, 1000)) -> None:
             for _, home in others:
                 shutil.copytree(first[1], home, ignore=shutil.ignore_patterns("history"), dirs_exist_ok=True)
             _disconnect(sshd)
-            started, clients = time.perf_counter(), 0.0
+            started, own, clients = time.perf_counter(), 0.0, 0.0
             controller = subprocess.Popen([*argv, "--fail-on-drift"], env=ENV, cwd=sshd.work, stdout=subprocess.DEVNULL)
             for tick in itertools.count():
-                ended, status, usage = os.wait4(controller.pid, os.WNOHANG)
-                if ended:
+                if controller.poll() is not None:
                     break
+                own = max(own, _peak_megabytes(controller.pid))
                 clients = max(clients, _clients_megabytes(sshd) if tick % 20 == 0 else 0)
                 time.sleep(0.1)
             elapsed = time.perf_counter() - started
-            assert status == 0, "a host failed or changed"
-            memory = f"{usage.ru_maxrss // 1024} MB, and {clients:.0f} MB of ssh clients"
+            assert controller.returncode == 0, "a host failed or changed"
+            memory = f"{own:.0f} MB, and {clients:.0f} MB of ssh clients"
             each = f"{elapsed / count * 1000:.0f} ms a host"
             row(f"{_title(count, None)}, no change, cold", f"dshplay, {memory}", elapsed, each)
